@@ -1,0 +1,1 @@
+"""Schedule HPC batch jobs for performance, energy and resilience at once."""

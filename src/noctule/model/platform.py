@@ -1,0 +1,99 @@
+"""The machine: hosts belong to nodes, and nodes to groups of one hardware type."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Frequency(NamedTuple):
+    speed: float  # As a share of the highest frequency's.
+    busy_w: float
+
+
+@dataclass(frozen=True)
+class Sleep:
+    asleep_w: float
+    switch_off_s: float
+    switch_off_w: float
+    switch_on_s: float
+    switch_on_w: float
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """One hardware type. Watts are per node, and are shared equally among its hosts."""
+
+    name: str
+    idle_w: float
+    frequencies: tuple[Frequency, ...]  # Fastest first. A position in it is a frequency level.
+    sleep: Sleep | None = None
+    speed: float = 1.0  # At speed 1 a job takes its logged run time.
+    hosts_per_node: int = 1
+    gpus: int = 0
+    accelerators: int = 0
+    memory_mb: int = 0  # 0 leaves memory unlimited.
+
+
+# Measured on Grid'5000's Taurus cluster, as published with Batsim.
+TAURUS = NodeGroup(
+    name="taurus",
+    idle_w=95.0,
+    frequencies=(
+        Frequency(1.0, 190.74),
+        Frequency(0.890, 171.02),
+        Frequency(0.837, 165.62),
+        Frequency(0.806, 160.47),
+        Frequency(0.762, 155.73),
+        Frequency(0.725, 151.30),
+        Frequency(0.688, 146.92),
+        Frequency(0.647, 142.95),
+        Frequency(0.608, 138.93),
+        Frequency(0.586, 135.37),
+        Frequency(0.501, 132.52),
+        Frequency(0.492, 128.87),
+        Frequency(0.450, 125.88),
+    ),
+    sleep=Sleep(asleep_w=9.75, switch_off_s=6.1, switch_off_w=101.0, switch_on_s=151.52, switch_on_w=125.17),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Platform:
+    """Nodes in host order: each holds the next `hosts_per_node` hosts of its group."""
+
+    name: str
+    groups: tuple[NodeGroup, ...]
+    node_group: NDArray[np.int32]  # Each node's position in `groups`.
+    flops: float = 1e9  # What a host of speed 1 computes in a second.
+    io_bandwidth: float = np.inf
+
+    @classmethod
+    def uniform(cls, hosts: int, hosts_per_node: int = 1, group: NodeGroup = TAURUS) -> Self:
+        """Identical nodes. Hosts that fill no whole node form a last, smaller one."""
+        nodes, left_over = divmod(hosts, hosts_per_node)
+        widths = [width for width, count in ((hosts_per_node, nodes), (left_over, left_over)) if count]
+        groups = tuple(replace(group, hosts_per_node=width) for width in widths)
+        node_group = np.zeros(nodes + bool(left_over), np.int32)
+        node_group[-1] = len(groups) - 1
+        return cls(f"{group.name}-{hosts}", groups, node_group)
+
+    @cached_property
+    def first_host(self) -> NDArray[np.int32]:
+        """Each node's first host, and then the number of hosts."""
+        widths = np.array([group.hosts_per_node for group in self.groups])[self.node_group]
+        return np.concatenate(([0], widths.cumsum())).astype(np.int32)
+
+    @cached_property
+    def host_node(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(self.nodes, dtype=np.int32), np.diff(self.first_host))
+
+    @property
+    def nodes(self) -> int:
+        return len(self.node_group)
+
+    @property
+    def hosts(self) -> int:
+        return int(self.first_host[-1])

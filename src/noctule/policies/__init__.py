@@ -1,0 +1,1 @@
+"""The parts that schedulers are made of."""

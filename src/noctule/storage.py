@@ -1,0 +1,23 @@
+"""Writes files and folders so that they appear whole or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomically(target: Path) -> Iterator[Path]:
+    """Yields a path at which to make a file or folder, which replaces `target` if the block succeeds."""
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+    try:
+        draft = staging / target.name
+        yield draft
+        if draft.is_dir() and target.is_dir():  # A rename cannot replace a folder that holds files.
+            target.rename(staging / f"{target.name}.old")
+        draft.replace(target)
+    finally:
+        shutil.rmtree(staging)
