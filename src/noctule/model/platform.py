@@ -7,6 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from noctule.errors import InputError
+
+MAX_HOSTS = 16_000_000
+
+
+def check_host_count(hosts: int, source: object) -> None:
+    if hosts > MAX_HOSTS:
+        raise InputError(f"{source} has {hosts:,} hosts, over the limit of {MAX_HOSTS:,}")
+
 
 class Frequency(NamedTuple):
     speed: float  # As a share of the highest frequency's.
@@ -69,6 +78,7 @@ class Platform:
     node_group: NDArray[np.int32]  # Each node's position in `groups`.
     flops: float = 1e9  # What a host of speed 1 computes in a second.
     io_bandwidth: float = np.inf
+    assumed: tuple[str, ...] = ()  # The figures that nobody measured.
 
     @classmethod
     def uniform(cls, hosts: int, hosts_per_node: int = 1, group: NodeGroup = TAURUS) -> Self:

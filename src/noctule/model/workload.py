@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noctule.errors import InputError
+
+MAX_JOBS = 20_000_000
+MAX_TIME_S = 1e10  # Over 300 years, and past every real Unix time.
+MAX_AMOUNT = 2**31 - 1  # Of any resource, for one job.
+UNIX_TIMES_FROM_S = 6e8  # 1989. Smaller submit times count from the start of the log.
 
 REQUIRED_COLUMNS = ("job_id", "submit_s", "size", "run_s")
 OPTIONAL_COLUMNS: dict[str, str | float] = {
@@ -19,6 +24,7 @@ OPTIONAL_COLUMNS: dict[str, str | float] = {
     "name": "",
     "queue": "",
     "recorded_wait_s": np.nan,
+    "expected_wait_s": np.nan,  # What the site promises for the job's queue.
     "power_w": np.nan,  # The whole job's mean draw at full frequency, its hosts' idle draw included.
     "unscaled_share": 0.0,  # The share of the run time that does not scale with frequency.
     "units": 0,  # Equal parts that must each fit on one node; 0 lets the hosts lie anywhere.
@@ -30,6 +36,11 @@ OPTIONAL_COLUMNS: dict[str, str | float] = {
     "pull_s": 0.0,  # The time to fetch `image` onto nodes that lack it.
     "workflow": "",
 }
+
+
+def check_job_count(count: int, source: object) -> None:
+    if count > MAX_JOBS:
+        raise InputError(f"{source} has {count:,} rows, over the limit of {MAX_JOBS:,}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +59,7 @@ class Workload:
     # Rows of (parent, child) positions in `jobs`, sorted by child. A parent comes before its child.
     dependencies: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 2), np.int64))
     synthetic: bool = False
+    notes: tuple[str, ...] = ()  # What a reader of the results must know about how the log was taken.
 
     @classmethod
     def from_table(
@@ -61,32 +73,45 @@ class Workload:
         skipped: Mapping[str, int] | None = None,
         dependencies: NDArray[np.int64] | None = None,
         synthetic: bool = False,
+        notes: tuple[str, ...] = (),
     ) -> Self:
         """Cleans a raw table. `start` is the date of its time 0, and `dependencies` name its rows."""
         if missing := [column for column in REQUIRED_COLUMNS if column not in table]:
             raise InputError(f"{name}: the job table has no column {', '.join(missing)}")
-        jobs = table[list(REQUIRED_COLUMNS)].astype({"job_id": str, "submit_s": float, "run_s": float})
+        check_job_count(len(table), name)
+        jobs = table[list(REQUIRED_COLUMNS)].astype(
+            {"job_id": str} | dict.fromkeys(REQUIRED_COLUMNS[1:], float)
+        )
         for column, default in OPTIONAL_COLUMNS.items():
-            jobs[column] = table[column].fillna(default).astype(type(default)) if column in table else default
+            kind = str if isinstance(default, str) else float
+            jobs[column] = table[column].astype(kind).fillna(default) if column in table else default
         jobs = jobs.reset_index(drop=True)
 
         counts = dict(skipped or {})
-        for column, reason in (("run_s", "run time not positive"), ("size", "size not positive")):
-            usable = jobs[column] > 0
-            if not usable.all():
-                counts[reason] = counts.get(reason, 0) + int((~usable).sum())
-                jobs = jobs[usable]
+        usable = np.ones(len(jobs), bool)
+        for reason, passes in (
+            ("run time not positive", jobs["run_s"] > 0),
+            ("size not positive", jobs["size"] > 0),
+            ("no submit time", jobs["submit_s"].notna()),
+        ):
+            if count := int((usable & ~passes).sum()):
+                counts[reason] = counts.get(reason, 0) + count
+                usable &= passes.to_numpy()
+        jobs = jobs[usable]
         if jobs.empty:
             reasons = ", ".join(f"{count} skipped: {reason}" for reason, count in counts.items())
             raise InputError(f"{name} holds no usable job" + (f" ({reasons})" if reasons else ""))
-        if not np.isfinite(jobs[["submit_s", "size", "run_s"]].to_numpy(float)).all():
-            raise InputError(f"{name}: a submit time, size or run time is missing or infinite")
+        _check_ranges(jobs, name)
 
-        jobs["size"] = np.ceil(jobs["size"].astype(float)).astype(np.int64)
-        jobs["has_limit"] = (jobs["limit_s"] > 0) & np.isfinite(jobs["limit_s"])
+        for column in (
+            "size",
+            *(column for column, default in OPTIONAL_COLUMNS.items() if type(default) is int),
+        ):
+            jobs[column] = np.ceil(jobs[column]).astype(np.int64)
+        jobs["has_limit"] = (jobs["limit_s"] > 0) & (jobs["limit_s"] <= MAX_TIME_S)
         jobs["limit_s"] = jobs["limit_s"].where(jobs["has_limit"], jobs["run_s"])
         edges = np.empty((0, 2), np.int64) if dependencies is None else dependencies
-        raw = cls(name, jobs, max_hosts, max_nodes, start, counts, edges, synthetic)
+        raw = cls(name, jobs, max_hosts, max_nodes, start, counts, edges, synthetic, notes)
         return raw._keeping(jobs.sort_values("submit_s", kind="stable"))
 
     def __len__(self) -> int:
@@ -112,5 +137,26 @@ class Workload:
             )
         origin_s = float(jobs["submit_s"].iloc[0])
         jobs = jobs.assign(submit_s=(jobs["submit_s"] - origin_s).round(6)).reset_index(drop=True)
-        start = self.start and self.start + timedelta(seconds=origin_s)
+        start = self.start and _later(self.start, origin_s)
         return replace(self, jobs=jobs, start=start, dependencies=edges)
+
+
+def _check_ranges(jobs: pd.DataFrame, name: str) -> None:
+    amounts = ("size", "units", "unit_gpus", "unit_accelerators", "unit_memory_mb", "power_w", "io_demand")
+    durations = ("run_s", "pull_s", "expected_wait_s")
+    bounds = dict.fromkeys(amounts, (0.0, float(MAX_AMOUNT))) | dict.fromkeys(durations, (0.0, MAX_TIME_S))
+    bounds |= {"submit_s": (-MAX_TIME_S, MAX_TIME_S), "unscaled_share": (0.0, 1.0)}
+    for column, (low, high) in bounds.items():
+        values = jobs[column].to_numpy()
+        for row in np.flatnonzero((values < low) | (values > high))[:1]:
+            job_id = jobs["job_id"].iloc[row]
+            raise InputError(
+                f"{name}: job {job_id!r} has {column} {values[row]:g}, outside {low:g} to {high:g}"
+            )
+
+
+def _later(date: datetime, elapsed_s: float) -> datetime | None:
+    """Adds real time: plain addition would move the wall clock, and be an hour out across summer time."""
+    if not 1000 < date.year < 9000:
+        return None
+    return (date.astimezone(UTC) + timedelta(seconds=elapsed_s)).astimezone(date.tzinfo)

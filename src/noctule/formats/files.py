@@ -1,0 +1,88 @@
+"""Reads users' files whole, plain or compressed, within the limits that every reader shares."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from xopen import xopen
+
+from noctule.errors import InputError, unknown
+
+MAX_FILE_BYTES = 2 * 2**30  # After decompression.
+_CHUNK_BYTES = 2**24
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """Settings that users write: a misspelt key or a number that is not finite is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def uncompressed(path: Path) -> Path:
+    """The path without its compression suffix, whose stem and suffix tell a file's name and kind."""
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
+
+
+def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
+    too_large = InputError(f"{path} is larger than the limit of {max_bytes >> 20:,} MiB")
+    chunks, size = [], 0
+    try:
+        if path.stat().st_size > max_bytes:
+            raise too_large
+        with xopen(path, "rb", threads=0) as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                if (size := size + len(chunk)) > max_bytes:
+                    raise too_large
+                chunks.append(chunk)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except Exception as error:  # Each decompressor has error types of its own.
+        raise error if error is too_large else InputError(f"{path} cannot be read: {error}") from None
+    return b"".join(chunks)
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """UTF-8 text with Unix line ends. Other bytes become escapes, so that names stay distinct."""
+    text = read_bytes(path, max_bytes).decode("utf-8-sig", "backslashreplace")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: JSON that is nested too deeply, or holds an endless number") from None
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    try:
+        content = tomllib.loads(read_text(path, 2**24))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not TOML: {error}") from None
+    return validated(model, content, path)
+
+
+def validated(model: type[Model], content: object, source: object) -> Model:
+    """`content` as a `model`, or one line on the first thing that is wrong with it."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    if problem["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        keys = [
+            key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())
+        ]
+        raise InputError(f"{source}: {unknown('key', str(problem['loc'][-1]), keys)}")
+    place = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    raise InputError(f"{source}: {place}: {message}" if place else f"{source}: {message}")
