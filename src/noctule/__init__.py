@@ -1,1 +1,32 @@
 """Schedule HPC batch jobs for performance, energy and resilience at once."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from noctule.reports import compare as compare
+    from noctule.reports import write_report as write_report
+    from noctule.study.results import read_results as read_results
+    from noctule.study.run_folder import RunFolder as RunFolder
+    from noctule.study.runs import run as run
+
+# Imported on first use, so that `noctule --help` and the resource managers' plug-ins stay light.
+_MODULES = {
+    "run": "noctule.study.runs",
+    "compare": "noctule.reports",
+    "write_report": "noctule.reports",
+    "read_results": "noctule.study.results",
+    "RunFolder": "noctule.study.run_folder",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULES]

@@ -1,0 +1,74 @@
+"""The `noctule` command."""
+
+import logging
+from functools import wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from noctule.cli.errors import StderrHandler, one_line_errors
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# Each is a function of its own name in the module `noctule.cli.<name>`, in the order of the help.
+COMMANDS = (
+    "compare",
+    "run",
+    "report",
+    "list",
+    "deploy",
+    "ray",
+)
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Drawing the help with rich would double its time.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        import noctule
+
+        typer.echo(f"noctule {noctule.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _noctule(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Schedule HPC batch jobs for performance, energy and resilience at once.
+
+    Start with `noctule compare`, or `noctule compare YOUR_LOG`.
+    """
+
+
+def _guarded(command: "Callable[..., None]") -> "Callable[..., None]":
+    @wraps(command)
+    def guarded(**arguments: object) -> None:
+        with one_line_errors():
+            command(**arguments)
+
+    return guarded
+
+
+for _name in COMMANDS:
+    # A module named `list` would hide the built-in here.
+    _function = "listing" if _name == "list" else _name
+    app.command(_name)(_guarded(getattr(import_module(f"noctule.cli.{_function}"), _function)))
+
+
+def main() -> None:
+    log = logging.getLogger("noctule")
+    log.setLevel(logging.INFO)
+    log.addHandler(StderrHandler())
+    log.propagate = False
+    app(prog_name="noctule")

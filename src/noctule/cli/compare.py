@@ -1,0 +1,46 @@
+"""`noctule compare`: several schedulers on one workload, with a table, pictures and a report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli import options
+from noctule.cli.progress import progress_bars
+
+
+@options.with_input_options
+def compare(
+    workload: options.WorkloadArgument = None,
+    schedulers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--scheduler",
+            metavar="NAME_OR_FILE",
+            help="Repeat it for each scheduler; easy always runs, as the baseline. Without it, a shortlist.",
+        ),
+    ] = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    simulator: options.Simulator = "embedded",
+    settings: options.Settings = None,
+    **inputs: Any,
+) -> None:
+    """Compare schedulers on a workload: a table, pictures and a report."""
+    from noctule.cli.report import report
+    from noctule.study import comparison
+    from noctule.study.publishing import unused_folder
+
+    out = out or unused_folder(Path("results", "compare"))
+    with progress_bars() as progress:
+        comparison.compare(
+            workload,
+            schedulers,
+            out=out,
+            overwrite=overwrite,
+            settings=options.parse_settings(settings),
+            simulator=simulator,
+            progress=progress,
+            **inputs,
+        )
+    report(out)

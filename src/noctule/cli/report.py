@@ -1,0 +1,27 @@
+"""`noctule report`: the table, pictures and report of results that exist."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of compare, campaign or run.")],
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What to measure against; else easy, or the first one.")
+    ] = None,
+) -> None:
+    """Draw the pictures and the report of finished results."""
+    from noctule.cli.summary import print_standings
+    from noctule.reports.standings import rank
+    from noctule.reports.study import Study
+
+    standings = rank(Study.read(folder, baseline))
+    print_standings(standings)
+    typer.echo("\nDrawing the report...", err=True)
+
+    from noctule.reports.page import write_page
+
+    page = write_page(standings)
+    typer.echo(f"Report:   {page}\nPictures: {folder / 'figures'}")

@@ -1,0 +1,45 @@
+"""`noctule run`: one scheduler on one workload."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli import options
+from noctule.cli.progress import progress_bars
+
+
+@options.with_input_options
+def run(
+    workload: options.WorkloadArgument = None,
+    scheduler: Annotated[
+        str, typer.Option(metavar="NAME_OR_FILE", help="A name from `noctule list`, or your own file.")
+    ] = "easy",
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    simulator: options.Simulator = "embedded",
+    settings: options.Settings = None,
+    **inputs: Any,
+) -> None:
+    """Simulate one scheduler, and write its schedule and metrics."""
+    from noctule.cli.summary import print_metrics, print_notes
+    from noctule.study import runs
+    from noctule.study.publishing import unused_folder
+
+    out = out or unused_folder(Path("results", runs.scheduler_name(scheduler)))
+    with progress_bars() as progress:
+        finished = runs.run(
+            workload,
+            scheduler,
+            out=out,
+            overwrite=overwrite,
+            settings=options.parse_settings(settings),
+            simulator=simulator,
+            progress=progress,
+            **inputs,
+        )
+    record = finished.record
+    typer.echo(f"{record['scheduler']} on {record['workload']}, {record['platform']['hosts']:,} hosts\n")
+    print_metrics(finished.metrics)
+    print_notes(finished.notes)
+    typer.echo(f"\nResults: {out}")

@@ -1,0 +1,38 @@
+"""Turns results into a recommendation, tables, pictures and one HTML page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from noctule.study.runs import SchedulerSource
+
+
+def write_report(folder: str | Path, baseline: str | None = None) -> Path:
+    """Adds report.html, figures/ and tables/ to the folder of a comparison, a campaign or a run."""
+    from noctule.reports.page import write_page
+    from noctule.reports.standings import rank
+    from noctule.reports.study import Study
+
+    return write_page(rank(Study.read(Path(folder), baseline)))
+
+
+def compare(
+    workload: str | Path | None = None,
+    schedulers: "Sequence[SchedulerSource] | None" = None,
+    *,
+    out: str | Path | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """A row of metrics per scheduler, `easy` first. With `out`, the runs and their report are written.
+
+    `options` are those of `noctule.run`: `settings`, `simulator`, `overwrite`, `platform`, `jobs`, ...
+    """
+    from noctule.study import comparison
+
+    results = comparison.compare(workload, schedulers, out=out, **options)
+    if out is not None:
+        write_report(out)
+    return results

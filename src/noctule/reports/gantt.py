@@ -1,0 +1,156 @@
+"""evalys Gantt charts of one stretch of time, with power states and outages."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from evalys.jobset import JobSet
+from evalys.visu.gantt import GanttVisualization
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import ArrayLike, NDArray
+from procset import ProcSet
+
+from noctule.formats.batsim_outputs import TOWARDS_COMPUTE, TOWARDS_SLEEP, parse_ranges
+from noctule.model.schedule import Power
+from noctule.reports.drawing import INK, blank, short
+from noctule.reports.measures import DURATION_UNITS, unit_for
+from noctule.study.run_folder import RunFolder
+
+JOBS_SHOWN = 500  # More are too small to see.
+_WAITS_S = (600, 3600, 6 * 3600, 86400)
+_WAIT_COLOURS = {
+    "waited under 10 min": "#d7efd0",
+    "under 1 h": "#9ed8c0",
+    "under 6 h": "#56b7cc",
+    "under a day": "#2b7fbf",
+    "longer": "#3b3f9e",
+}
+_ASLEEP, _SWITCHING, _DOWN = "#59626b", "#f2a93b", "#d62839"
+_PIXELS = (240, 1300)  # Of a panel's power states: hosts by instants.
+
+
+class _Gantt(GanttVisualization):  # type: ignore[misc]
+    """Draws all rectangles in one collection, which is thirty times as fast as evalys's own one by one."""
+
+    COLUMNS = (*GanttVisualization.COLUMNS, "waiting_time")
+
+    @property
+    def axes(self) -> Axes:
+        axes: Axes = self._ax
+        return axes
+
+    def _draw(self, df: pd.DataFrame) -> None:
+        blocks = [
+            (row, hosts.inf, hosts.sup + 1)
+            for row, held in enumerate(df["allocated_resources"])
+            for hosts in held.intervals()
+        ]
+        row, first, end = np.array(blocks).T
+        jobs = df.iloc[row]
+        shades = np.array(list(_WAIT_COLOURS.values()))[np.digitize(jobs["waiting_time"], _WAITS_S)]
+        # An outline would hide a block that is only a sliver of the machine.
+        outlines = np.where((end - first) * 150 >= end.max(), 0.25, 0)
+        corners = _corners(jobs["starting_time"], jobs["finish_time"], first, end)
+        self.axes.add_collection(
+            PolyCollection(
+                corners, facecolors=shades, edgecolors=INK, linewidths=outlines, rasterized=len(row) > 5000
+            )
+        )
+
+
+def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
+    """A panel per run. The stretch is chosen on the first."""
+    first_run = next(iter(runs.values()))
+    span_s = _stretch(first_run, max(run.metrics["makespan_s"] for run in runs.values()))
+    hosts = first_run.record["platform"]["hosts"]
+    unit_s, unit = unit_for((span_s[1] - span_s[0]) / 4, DURATION_UNITS)
+    figure = blank(0.8 + 1.75 * len(runs))
+    grid = figure.add_gridspec(len(runs), 1)
+    legend = dict(_WAIT_COLOURS)
+    for number, (name, run) in enumerate(runs.items()):
+        chart = _Gantt(SimpleNamespace(fig=figure, spec=grid[number]), title=short(name, 90))
+        if (jobs := _jobs_within(run, span_s, unit_s, hosts)) is not None:
+            chart.build(jobs)
+        axes = chart.axes
+        states = _power_states(run, span_s, hosts)
+        if states.any():
+            shades = ListedColormap(["white", _SWITCHING, _ASLEEP, _SWITCHING])
+            extent = (span_s[0] / unit_s, span_s[1] / unit_s, 0, hosts)
+            style = {"origin": "lower", "aspect": "auto", "interpolation": "none", "zorder": 0}
+            axes.imshow(states, shades, vmin=0, vmax=len(Power) - 1, extent=extent, **style)  # type: ignore[arg-type]
+            legend |= {"asleep": _ASLEEP, "switching": _SWITCHING}
+        down = run.outages().query("end_s > @span_s[0] and start_s < @span_s[1]")
+        if len(down):
+            corners = _corners(
+                down["start_s"] / unit_s, down["end_s"] / unit_s, down["first_host"], down["last_host"] + 1
+            )
+            axes.add_collection(PolyCollection(corners, color=_DOWN, linewidths=1.2))
+            legend["down"] = _DOWN
+        axes.set(xlim=np.divide(span_s, unit_s), ylim=(0, hosts), ylabel="Host")
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda host, _: f"{host:,.0f}"))
+        axes.tick_params(labelbottom=number == len(runs) - 1)
+        axes.grid(False)
+    axes.set_xlabel(f"Time since the first submission, {unit}")
+    patches = [Patch(facecolor=shade, label=label) for label, shade in legend.items()]
+    figure.legend(handles=patches, loc="outside lower center", ncols=len(patches), columnspacing=1.4)
+    return figure
+
+
+def _stretch(run: RunFolder, end_s: float) -> tuple[float, float]:
+    """A short run whole; else the time in which the middle jobs arrived, or those around a failure."""
+    jobs = run.jobs(["submit_s", "start_s", "attempts"])
+    if len(jobs) <= 2 * JOBS_SHOWN:
+        return 0.0, end_s
+    starts_s = np.sort(jobs["start_s"].dropna())
+    hit_s = np.sort(jobs["start_s"][jobs["attempts"] > 1])
+    middle = int(np.searchsorted(starts_s, hit_s[len(hit_s) // 2])) if len(hit_s) else len(starts_s) // 2
+    shown_s = starts_s[max(middle - JOBS_SHOWN // 2, 0) :][:JOBS_SHOWN]
+    return (shown_s[0], shown_s[-1]) if shown_s[-1] - shown_s[0] >= 600 else (shown_s[0], shown_s[0] + 600)
+
+
+def _jobs_within(run: RunFolder, span_s: tuple[float, float], unit_s: float, hosts: int) -> JobSet | None:
+    times = ["submission_time", "starting_time", "execution_time", "finish_time"]
+    jobs = run.batsim_table("jobs", ["job_id", "allocated_resources", "waiting_time", *times])
+    jobs = jobs[(jobs["finish_time"] > span_s[0]) & (jobs["starting_time"] < span_s[1])]
+    if jobs.empty:
+        return None
+    jobs[times] = jobs[times] / unit_s
+    jobs["allocated_resources"] = jobs["allocated_resources"].astype(object).map(ProcSet.from_str)
+    return JobSet(jobs, resource_bounds=(0, hosts - 1))
+
+
+def _power_states(run: RunFolder, span_s: tuple[float, float], hosts: int) -> NDArray[np.int8]:
+    """The `Power` of evenly spread hosts at evenly spread instants."""
+    states = np.zeros((min(hosts, _PIXELS[0]), _PIXELS[1]), np.int8)
+    changes = run.batsim_table("pstate_changes")
+    changes = changes[changes["time"] <= span_s[1]]
+    if not (changes["new_pstate"] == TOWARDS_SLEEP).any():
+        return states
+    ranges, row = parse_ranges(changes["machine_id"])
+    sampled = ((np.arange(len(states)) + 0.5) * hosts / len(states)).astype(np.int64)
+    first, end = np.searchsorted(sampled, ranges).T
+    first, end, row = first[first < end], end[first < end], row[first < end]
+    time_s, pstate = changes["time"].to_numpy()[row], changes["new_pstate"].to_numpy()[row]
+    instants_s = np.linspace(*span_s, _PIXELS[1])
+    for line in range(len(states)):
+        own = (first <= line) & (line < end)
+        going_off = pstate[own] == TOWARDS_SLEEP
+        # Which pstate is sleep depends on the platform, but it is always the one that follows going off.
+        cases = [going_off, pstate[own] == TOWARDS_COMPUTE, np.append(False, going_off[:-1])]
+        power = np.select(cases, [Power.SWITCHING_OFF, Power.SWITCHING_ON, Power.ASLEEP], Power.ON)
+        states[line] = np.append(Power.ON, power)[np.searchsorted(time_s[own], instants_s, side="right")]
+    return states
+
+
+def _corners(
+    left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike
+) -> list[NDArray[np.float64]]:
+    sides = np.array([left, bottom, right, bottom, right, top, left, top], float)
+    return list(sides.T.reshape(-1, 4, 2))

@@ -1,0 +1,121 @@
+"""Writes report.html, with its figures and tables as files beside it."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+import noctule
+from noctule.formats.result_csv import write_csv
+from noctule.reports import advice, drawing, measures, tables
+from noctule.reports.gantt import gantt_figure
+from noctule.reports.overview import intervals_figure, pareto_figure
+from noctule.reports.standings import Standings
+from noctule.reports.study import RECORDED, Study
+from noctule.reports.timelines import power_figure, spending_figure
+from noctule.reports.waits import wait_tables, waits_figure
+from noctule.study.publishing import publishing
+
+PAGE, FIGURES, TABLES = "report.html", "figures", "tables"
+_MOST_SHOWCASES = 4
+_MOST_PANELS = 6
+_MOST_USERS = 50
+
+
+@dataclass(frozen=True)
+class _Files:
+    folder: Path
+
+    def figure(self, name: str, figure: Figure | None) -> dict[str, str] | None:
+        if figure is None:
+            return None
+        (self.folder / FIGURES).mkdir(exist_ok=True)
+        drawing.save(figure, self.folder / FIGURES / name)
+        png = (self.folder / FIGURES / f"{name}.png").read_bytes()
+        return {"file": f"{FIGURES}/{name}", "png": base64.b64encode(png).decode()}
+
+    def table(self, name: str, table: pd.DataFrame) -> None:
+        (self.folder / TABLES).mkdir(exist_ok=True)
+        write_csv(self.folder / TABLES / f"{name}.csv", table)
+
+
+def write_page(standings: Standings) -> Path:
+    study, chosen = standings.study, advice.advise(standings)
+    colour = drawing.colours(list(standings.by_setting.index.unique("candidate")))
+    with publishing(study.folder, True, only=(PAGE, FIGURES, TABLES)) as draft, drawing.house_style():
+        files = _Files(draft)
+        for name, table in tables.csv_tables(standings).items():
+            files.table(name, table)
+        overview = {}
+        if len(standings.schedulers) > 1:
+            overview["intervals"] = files.figure("intervals", intervals_figure(standings, colour))
+            overview["pareto"] = files.figure("pareto", pareto_figure(standings, colour))
+        showcases = [
+            _showcase(
+                study,
+                _foremost(runs, standings, chosen.choice),
+                colour,
+                files,
+                f"-{number}" if number > 1 else "",
+            )
+            for number, runs in enumerate(study.showcases(_MOST_SHOWCASES), 1)
+        ]
+        loader = jinja2.PackageLoader("noctule.reports", ".")
+        environment = jinja2.Environment(
+            loader=loader,
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        page = environment.get_template("page.html").render(
+            standings=standings,
+            study=study,
+            chosen=chosen,
+            overview=overview,
+            showcases=showcases,
+            run_count=int((study.runs["candidate"] != RECORDED).sum()),
+            version=noctule.__version__,
+            rule=advice,
+            measures=measures,
+            tables=tables,
+        )
+        (draft / PAGE).write_text(page, encoding="utf-8")
+    return study.folder / PAGE
+
+
+def _foremost(runs: pd.DataFrame, standings: Standings, choice: str) -> pd.DataFrame:
+    """The runs that get a panel: the baseline, the choice, the Pareto set, then the lowest slowdowns."""
+    by_slowdown = list(standings.ratios.loc[standings.schedulers].sort_values(measures.SLOWDOWN).index)
+    on_front = [name for name in by_slowdown if name in standings.pareto]
+    names = list(dict.fromkeys([standings.study.baseline, choice, *on_front, *by_slowdown]))
+    return runs[runs["candidate"].isin([*names[:_MOST_PANELS], RECORDED])]
+
+
+def _showcase(
+    study: Study, runs: pd.DataFrame, colour: dict[str, str], files: _Files, suffix: str
+) -> dict[str, Any]:
+    folders = {name: study.run_folder(run) for name, run in zip(runs["candidate"], runs["run"], strict=True)}
+    simulated = {name: run for name, run in folders.items() if name != RECORDED}
+    by_size, by_user = wait_tables(folders)
+    files.table(f"waits_by_size{suffix}", by_size)
+    files.table(f"waits_by_user{suffix}", by_user)
+    powers = {name: run.power() for name, run in simulated.items()}
+    waits_s = by_user.pivot(index="user", columns="scheduler", values="mean_wait_s")
+    waits_s = waits_s.reindex(index=by_user["user"].unique()[:_MOST_USERS], columns=list(folders))
+    return {
+        "title": ", ".join(filter(None, runs[["setting", "case"]].iloc[0])),
+        "candidates": list(folders),
+        "users": [
+            tables.Row(str(user), [tables.Cell(measures.show_value("mean_wait_s", wait_s)) for wait_s in row])
+            for user, row in waits_s.iterrows()
+        ],
+        "waits": files.figure(f"waits{suffix}", waits_figure(by_size, by_user, colour)),
+        "gantt": files.figure(f"gantt{suffix}", gantt_figure(simulated)),
+        "power": files.figure(f"power{suffix}", power_figure(powers)),
+        "spending": files.figure(f"cost_and_carbon{suffix}", spending_figure(powers, colour)),
+    }

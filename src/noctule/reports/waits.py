@@ -1,0 +1,79 @@
+"""Who waits: by job size and by user."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from noctule.reports.drawing import blank, panels, short
+from noctule.reports.measures import DURATION_UNITS, unit_for
+from noctule.reports.study import RECORDED
+from noctule.study.run_folder import RunFolder
+
+_BUSIEST_USERS = 10
+_MOST_SIZE_CLASSES = 8
+
+
+def wait_tables(runs: Mapping[str, RunFolder]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By size, from the smallest, and by user, from the busiest: a row for each under each scheduler."""
+    by_size, by_user = [], []
+    for name, run in runs.items():
+        waited = "recorded_wait_s" if name == RECORDED else "wait_s"
+        jobs = run.jobs(["user", "resources", waited]).rename(columns={waited: "wait_s"})
+        jobs["hosts"] = _size_classes(jobs["resources"].to_numpy())
+        by_size.append(_summed_up(jobs, "hosts", name))
+        users = _summed_up(jobs[jobs["user"] != ""], "user", name)
+        by_user.append(users.sort_values("jobs", ascending=False, kind="stable"))
+    return pd.concat(by_size).astype({"hosts": str}), pd.concat(by_user)
+
+
+def waits_figure(by_size: pd.DataFrame, by_user: pd.DataFrame, colour: dict[str, str]) -> Figure:
+    busiest = by_user[by_user["user"].isin(by_user["user"].unique()[:_BUSIEST_USERS])]
+    figure = blank(3.0 if busiest.empty else 5.6)
+    plots = panels(figure, 1 if busiest.empty else 2, 1)
+    _bars(plots[0], by_size, "hosts", colour)
+    plots[0].set_title("Mean wait by job size, in hosts")
+    if not busiest.empty:
+        _bars(plots[1], busiest, "user", colour)
+        plots[1].set_title("Mean wait of the users with the most jobs")
+    names = [short(name) for name in by_size["scheduler"].unique()]
+    columns = max(120 // (max(map(len, names)) + 6), 1)
+    figure.legend(plots[0].containers, names, loc="outside lower center", ncols=columns)
+    return figure
+
+
+def _size_classes(sizes: "np.ndarray") -> pd.Categorical:
+    doublings = np.ceil(np.log2(sizes)).astype(int)
+    first, last = doublings.min(), doublings.max()
+    step = -(-(last - first + 1) // _MOST_SIZE_CLASSES)
+    tops = np.minimum(2 ** np.arange(first + step - 1, last + step, step), sizes.max())
+    bottoms = [sizes.min(), *(tops[:-1] + 1)]
+    labels = [
+        f"{top:,}" if bottom == top else f"{bottom:,} to {top:,}"
+        for bottom, top in zip(bottoms, tops, strict=True)
+    ]
+    return pd.Categorical.from_codes((doublings - first) // step, pd.Index(labels))
+
+
+def _summed_up(jobs: pd.DataFrame, key: str, scheduler: str) -> pd.DataFrame:
+    waits = jobs.dropna(subset="wait_s").groupby(key, observed=True)["wait_s"]
+    table = waits.agg(jobs="size", mean_wait_s="mean", median_wait_s="median", max_wait_s="max").reset_index()
+    table.insert(1, "scheduler", scheduler)
+    return table
+
+
+def _bars(axes: Axes, table: pd.DataFrame, key: str, colour: dict[str, str]) -> None:
+    classes, names = table.drop_duplicates(key), table["scheduler"].unique()
+    unit_s, unit = unit_for(table["mean_wait_s"].max(), DURATION_UNITS)
+    place, width = np.arange(len(classes)), 0.8 / len(names)
+    for number, name in enumerate(names):
+        waits_s = table[table["scheduler"] == name].set_index(key)["mean_wait_s"].reindex(classes[key])
+        axes.bar(place - 0.4 + (number + 0.5) * width, waits_s / unit_s, width * 0.92, color=colour[name])
+    labels = [
+        f"{short(name, 16)}\n{jobs:,} jobs" for name, jobs in zip(classes[key], classes["jobs"], strict=True)
+    ]
+    axes.set_xticks(place, labels, fontsize="small")
+    axes.set(ylabel=f"Mean wait, {unit}", ylim=(0, None))
+    axes.grid(axis="x", visible=False)

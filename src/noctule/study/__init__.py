@@ -1,0 +1,1 @@
+"""Runs schedulers on inputs, measures the schedules and stores the results."""

@@ -1,0 +1,102 @@
+"""Several schedulers on one workload."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from noctule import catalogue
+from noctule.errors import unknown
+from noctule.study.publishing import publishing
+from noctule.study.results import RESULTS, results_table, write_results
+from noctule.study.runs import (
+    ProgressFactory,
+    SchedulerSource,
+    check_request,
+    inputs_of,
+    load_policy,
+    prepare,
+    run_case,
+    scheduler_file,
+    scheduler_name,
+)
+
+BASELINE = "easy"
+DEFAULT_SCHEDULERS = ("saf", "wfp3", "gnn-rl", "easy-sleep", "harmonic")
+
+
+def compare(
+    workload: str | Path | None = None,
+    schedulers: Sequence[SchedulerSource] | None = None,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    settings: Mapping[str, object] | None = None,
+    simulator: str = "embedded",
+    progress: ProgressFactory | None = None,
+    **inputs: Any,
+) -> pd.DataFrame:
+    """A row of metrics per scheduler, the baseline first. `attrs["notes"]` says how the log was read.
+
+    Each of `settings` goes to the schedulers that have that option. `inputs` are the fields of `Inputs`.
+    """
+    check_request(simulator, out, overwrite)
+    entrants = _named([schedulers] if isinstance(schedulers, str | Path) else schedulers or _defaults())
+    own_settings = _share_out(settings or {}, entrants)
+    for name, scheduler in entrants.items():
+        load_policy(scheduler, own_settings[name])  # A mistake should show before the first run.
+    case = prepare(inputs_of(workload, inputs))
+    jobs = case.scenario.workload
+    rows = []
+    with nullcontext() if out is None else publishing(Path(out), overwrite) as draft:
+        for name, scheduler in entrants.items():
+            metrics = run_case(
+                case,
+                scheduler,
+                settings=own_settings[name],
+                simulator=simulator,
+                out=None if draft is None else draft / name,
+                name=name,
+                progress=progress(name, len(jobs)) if progress else None,
+            ).metrics
+            rows.append({"workload": jobs.name, "scheduler": name, **own_settings[name], **metrics})
+            if draft is not None:
+                rows[-1]["run"] = name
+        results = results_table(rows) if draft is None else write_results(draft / RESULTS, rows)
+    results.attrs["notes"] = case.notes
+    return results
+
+
+def _defaults() -> list[str]:
+    shipped = catalogue.entries("schedulers", ".py")
+    return [name for name in DEFAULT_SCHEDULERS if name in shipped]
+
+
+def _named(schedulers: Sequence[SchedulerSource]) -> dict[str, SchedulerSource]:
+    """The baseline and each scheduler once. Different ones of one name are numbered."""
+    named: dict[str, SchedulerSource] = {}
+    for scheduler in (BASELINE, *schedulers):
+        stem = scheduler_name(scheduler)
+        source = scheduler_file(scheduler).absolute() if isinstance(scheduler, str | Path) else scheduler
+        if source not in named.values():
+            names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+            named[next(name for name in names if name not in named)] = source
+    return named
+
+
+def _share_out(
+    settings: Mapping[str, object], entrants: Mapping[str, SchedulerSource]
+) -> dict[str, dict[str, object]]:
+    from noctule.policies.loading import options
+
+    offered = {
+        name: set(options(scheduler)) if settings and isinstance(scheduler, Path) else set()
+        for name, scheduler in entrants.items()
+    }
+    known: set[str] = set().union(*offered.values())
+    for key in sorted(settings.keys() - known):
+        raise unknown("scheduler option", key, known)
+    return {name: {key: settings[key] for key in settings if key in keys} for name, keys in offered.items()}

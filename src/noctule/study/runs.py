@@ -1,0 +1,203 @@
+"""One scheduler on one workload."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
+
+from noctule import catalogue
+from noctule.errors import InputError, unknown
+from noctule.formats.files import validated
+from noctule.model.scenario import Scenario
+from noctule.model.schedule import Schedule
+from noctule.study.as_batsim import write_as_batsim
+from noctule.study.inputs import Inputs, input_files, load_scenario, notes
+from noctule.study.jobs import job_table
+from noctule.study.metrics import measure
+from noctule.study.power import power_table
+from noctule.study.publishing import publishing, require_free
+from noctule.study.run_folder import BATSIM_PREFIX, outage_table, write_run_files
+
+if TYPE_CHECKING:
+    from noctule.model.policy import Policy
+
+SchedulerSource: TypeAlias = "str | Path | Policy"
+# Told a scheduler's name and the number of jobs, it returns what to call with the count of jobs ended.
+ProgressFactory: TypeAlias = Callable[[str, int], Callable[[int], None]]
+SIMULATORS = ("embedded", "batsim")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Inputs that have been read, ready for any number of runs."""
+
+    scenario: Scenario
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished run: `metrics`, `jobs`, `power` and `record` are what its folder's files hold."""
+
+    metrics: dict[str, float]
+    jobs: pd.DataFrame = field(repr=False)
+    power: pd.DataFrame = field(repr=False)
+    record: dict[str, Any] = field(repr=False)
+    schedule: Schedule = field(repr=False)
+    notes: tuple[str, ...]
+
+
+def run(
+    workload: str | Path | None = None,
+    scheduler: SchedulerSource = "easy",
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    settings: Mapping[str, object] | None = None,
+    simulator: str = "embedded",
+    progress: ProgressFactory | None = None,
+    **inputs: Any,
+) -> Run:
+    """Simulates a scheduler on a log, and writes a run folder if `out` is given.
+
+    `inputs` are the fields of `Inputs`, such as `platform`, `jobs="0:1000"` or `power_cap`.
+    """
+    check_request(simulator, out, overwrite)
+    if isinstance(scheduler, str | Path):
+        scheduler_file(scheduler)  # A misspelt name should not wait for a long log to be read.
+    case = prepare(inputs_of(workload, inputs))
+    name = scheduler_name(scheduler)
+    return run_case(
+        case,
+        scheduler,
+        settings=settings,
+        simulator=simulator,
+        out=None if out is None else Path(out),
+        overwrite=overwrite,
+        progress=progress(name, len(case.scenario.workload)) if progress else None,
+    )
+
+
+def check_request(simulator: str, out: str | Path | None, overwrite: bool) -> None:
+    if simulator not in SIMULATORS:
+        raise unknown("simulator", simulator, SIMULATORS)
+    if out is not None:
+        require_free(Path(out), overwrite)
+
+
+def inputs_of(workload: str | Path | None, others: Mapping[str, Any]) -> Inputs:
+    given = {name: value for name, value in {"workload": workload, **others}.items() if value is not None}
+    return validated(Inputs, given, "options")
+
+
+def prepare(inputs: Inputs) -> Case:
+    scenario = load_scenario(inputs)
+    smallest, hosts = scenario.workload.jobs["size"].min(), scenario.site.platform.hosts
+    if smallest > hosts:
+        raise InputError(
+            f"every job of {scenario.workload.name} is larger than the machine: "
+            f"the smallest needs {smallest} hosts, and there are {hosts}"
+        )
+    checksums = {role: _checksum(path) for role, path in input_files(inputs).items()}
+    return Case(scenario, inputs.model_dump(mode="json"), checksums, tuple(notes(scenario, inputs)))
+
+
+def run_case(
+    case: Case,
+    scheduler: SchedulerSource,
+    *,
+    settings: Mapping[str, object] | None = None,
+    simulator: str = "embedded",
+    out: Path | None = None,
+    overwrite: bool = False,
+    name: str | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Run:
+    """Simulates, measures and, if `out` is given, writes a folder that appears whole or not at all."""
+    check_request(simulator, out, overwrite)
+    policy = load_policy(scheduler, settings or {})
+    checksums = dict(case.checksums)
+    if isinstance(scheduler, str | Path):
+        checksums["scheduler"] = _checksum(scheduler_file(scheduler))
+    with nullcontext() if out is None else publishing(out, overwrite) as draft:
+        schedule = _simulate(case.scenario, policy, simulator, progress, draft)
+        jobs, power = job_table(schedule), power_table(schedule)
+        metrics = measure(schedule, jobs, power)
+        site, workload = case.scenario.site, case.scenario.workload
+        record = {
+            "workload": workload.name,
+            "scheduler": name or scheduler_name(scheduler),
+            "settings": dict(settings or {}),
+            "simulator": simulator,
+            "inputs": dict(case.inputs),
+            "platform": {
+                "name": site.platform.name,
+                "hosts": site.platform.hosts,
+                "nodes": site.platform.nodes,
+            },
+            "start": site.start and site.start.isoformat(),
+            "notes": list(case.notes),
+            "checksums": checksums,
+            "versions": _versions(),
+            "simulation_cpu_s": schedule.simulation_cpu_s,
+        }
+        if draft is not None:
+            if simulator == "embedded":
+                write_as_batsim(draft / BATSIM_PREFIX, schedule)
+            outages = outage_table(case.scenario, metrics["makespan_s"])
+            write_run_files(draft, {"jobs": jobs, "power": power, "outages": outages}, metrics, record)
+    return Run(metrics, jobs, power, record, schedule, case.notes)
+
+
+def scheduler_file(name_or_path: str | Path) -> Path:
+    return catalogue.resolve("schedulers", name_or_path, ".py")
+
+
+def scheduler_name(scheduler: SchedulerSource) -> str:
+    return scheduler_file(scheduler).stem if isinstance(scheduler, str | Path) else type(scheduler).__name__
+
+
+def load_policy(scheduler: SchedulerSource, settings: Mapping[str, object]) -> "Policy":
+    from noctule.policies.loading import load_scheduler
+
+    if isinstance(scheduler, str | Path):
+        return load_scheduler(scheduler, settings)
+    if settings:
+        raise InputError("settings apply to a scheduler's name or file, not to an object")
+    return scheduler
+
+
+def _simulate(
+    scenario: Scenario,
+    policy: "Policy",
+    simulator: str,
+    progress: Callable[[int], None] | None,
+    folder: Path | None,
+) -> Schedule:
+    if simulator == "batsim":
+        from noctule.batsim import runner
+
+        return runner.simulate(scenario, policy, progress, folder)
+    from noctule.engine import simulation
+
+    return simulation.simulate(scenario, policy, progress)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("noctule", "numpy", "numba", "pandas")}
+    return {"python": sys.version.split()[0], **packages}
