@@ -18,6 +18,8 @@ COMMANDS = (
     "run",
     "report",
     "list",
+    "convert",
+    "fetch",
     "deploy",
     "ray",
 )

@@ -1,5 +1,7 @@
 """Batsim's JSON workloads."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,8 +10,6 @@ import numpy as np
 import pandas as pd
 from pydantic import (
     AwareDatetime,
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from noctule.errors import InputError
-from noctule.formats.files import uncompressed, validated
+from noctule.formats.files import Lenient, uncompressed, validated, writing
+from noctule.model.platform import Platform
 from noctule.model.workload import OPTIONAL_COLUMNS, Workload
 
 # Columns that travel as extra fields of a job, under their own names.
@@ -27,17 +28,13 @@ _SPREAD_TYPES = ("parallel_homogeneous_total", "msg_par_hg_tot")
 _COMPUTE_TYPES = ("parallel_homogeneous", "msg_par_hg", "parallel", "msg_par", *_SPREAD_TYPES)
 
 
-class _Lenient(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-class _Job(_Lenient):
+class _Job(Lenient):
     id: str
     subtime: float
     res: int = Field(gt=-(2**53), lt=2**53)
     profile: str
     walltime: float | None = None
-    dependencies: list[str] = []
+    dependencies: tuple[str, ...] = ()
 
 
 _extras: dict[str, Any] = {
@@ -47,16 +44,16 @@ _extras: dict[str, Any] = {
 _FullJob = create_model("_FullJob", __base__=_Job, **_extras)
 
 
-class _Profile(_Lenient):
+class _Profile(Lenient):
     type: str
     delay: float = 0
     cpu: NonNegativeFloat | list[NonNegativeFloat] = 0
     com: float | list[float] = 0
-    seq: list[str] = []
+    seq: tuple[str, ...] = ()
     repeat: Annotated[int, Field(ge=0, lt=2**53)] = 1
 
 
-class _Origin(_Lenient):
+class _Origin(Lenient):
     """What `noctule convert` knew of the log, and Batsim has no field for."""
 
     format: Literal[1] = 1
@@ -65,7 +62,7 @@ class _Origin(_Lenient):
     start: AwareDatetime | None = None
 
 
-class _File(_Lenient):
+class _File(Lenient):
     nb_res: Annotated[int, Field(gt=0)] | None = None
     jobs: list[_FullJob]  # type: ignore[valid-type]
     profiles: dict[str, _Profile]
@@ -96,6 +93,52 @@ def parse_batsim_workload(content: object, path: Path, flops: float = 1e9) -> Wo
     )
 
 
+def write_batsim_workload(workload: Workload, path: Path, platform: Platform) -> None:
+    """Each job gets a compute profile that lasts its run time on the platform's hosts of speed 1."""
+    jobs = workload.jobs
+    ids = _batsim_ids(jobs["job_id"])
+    profiles, run_s = pd.factorize(jobs["run_s"])
+    records: list[dict[str, object]] = [
+        {"id": job_id, "subtime": submit_s, "res": size, "profile": f"p{profile}"}
+        for job_id, submit_s, size, profile in zip(
+            ids, jobs["submit_s"].tolist(), jobs["size"].tolist(), profiles.tolist(), strict=True
+        )
+    ]
+    fields = {
+        column: jobs[column][jobs[column] != OPTIONAL_COLUMNS[column]].dropna() for column in EXTRA_FIELDS
+    }
+    for field, values in ({"walltime": jobs["limit_s"][jobs["has_limit"]]} | fields).items():
+        for row, value in zip(values.index.tolist(), values.tolist(), strict=True):
+            records[row][field] = value
+    parents = defaultdict(list)
+    for parent, child in workload.dependencies.tolist():
+        parents[child].append(ids[parent])
+        records[child]["dependencies"] = parents[child]
+    origin = _Origin(flops=platform.flops, nodes=platform.nodes, start=workload.start)
+    content = {
+        "nb_res": platform.hosts,
+        "noctule": origin.model_dump(mode="json"),
+        "jobs": records,
+        "profiles": {
+            f"p{profile}": {"type": "parallel_homogeneous", "cpu": seconds * platform.flops, "com": 0}
+            for profile, seconds in enumerate(run_s.tolist())
+        },
+    }
+    with writing(path) as file:
+        file.write(json.dumps(content) + "\n")
+
+
+def _batsim_ids(job_ids: "pd.Series[str]") -> list[str]:
+    """Batsim needs ids that are distinct, and aborts on some that hold ! or its workload name, w0."""
+    ids = (
+        job_ids.str.replace(r"[^A-Za-z0-9_.+-]", "_", regex=True).str.replace("w0", "w_0").replace("", "job")
+    )
+    while not ids.is_unique:
+        repeat = ids.groupby(ids).cumcount()
+        ids = ids.where(repeat == 0, ids + "-" + (repeat + 1).astype(str))
+    return ids.tolist()
+
+
 class _Durations:
     def __init__(self, profiles: Mapping[str, _Profile], flops: float, path: Path) -> None:
         self._profiles, self._flops, self._path = profiles, flops, path
@@ -121,4 +164,4 @@ class _Durations:
         if any(profile.com) if isinstance(profile.com, list) else profile.com:
             raise InputError(f"{subject} has network traffic (com), which Noctule does not model")
         cpu = max(profile.cpu, default=0) if isinstance(profile.cpu, list) else profile.cpu
-        return cpu / self._flops / (size if profile.type in _SPREAD_TYPES else 1)
+        return round(cpu / self._flops / (size if profile.type in _SPREAD_TYPES else 1), 6)

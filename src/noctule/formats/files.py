@@ -2,16 +2,20 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from xopen import xopen
 
 from noctule.errors import InputError, unknown
+from noctule.storage import atomically
 
 MAX_FILE_BYTES = 2 * 2**30  # After decompression.
 _CHUNK_BYTES = 2**24
+_OPENING_BYTES = 2**15
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,27 +27,41 @@ class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Lenient(BaseModel):
+    """Part of another tool's file, which may hold more than we read, and numbers where we want names."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
 def uncompressed(path: Path) -> Path:
     """The path without its compression suffix, whose stem and suffix tell a file's name and kind."""
     return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
 
 
 def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
-    too_large = InputError(f"{path} is larger than the limit of {max_bytes >> 20:,} MiB")
     chunks, size = [], 0
+    for chunk in _chunks(path, _CHUNK_BYTES):
+        size += len(chunk)
+        if max(size, path.stat().st_size) > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes >> 20:,} MiB")
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def read_opening(path: Path) -> str:
+    """Enough of a file to tell its format by."""
+    return next(_chunks(path, _OPENING_BYTES), b"").decode("utf-8-sig", "replace")
+
+
+def _chunks(path: Path, size: int) -> Iterator[bytes]:
     try:
-        if path.stat().st_size > max_bytes:
-            raise too_large
         with xopen(path, "rb", threads=0) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                if (size := size + len(chunk)) > max_bytes:
-                    raise too_large
-                chunks.append(chunk)
+            while chunk := file.read(size):
+                yield chunk
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except Exception as error:  # Each decompressor has error types of its own.
-        raise error if error is too_large else InputError(f"{path} cannot be read: {error}") from None
-    return b"".join(chunks)
+        raise InputError(f"{path} cannot be read: {error}") from None
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -52,6 +70,13 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[str]]:
+    """A text file that appears whole or not at all, compressed if its suffix says so."""
+    with atomically(path) as draft, xopen(draft, "wt", threads=0, encoding="utf-8") as file:
+        yield file
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

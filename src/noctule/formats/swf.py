@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from noctule.errors import InputError
-from noctule.formats.files import uncompressed
+from noctule.formats.files import uncompressed, writing
 from noctule.model.workload import MAX_TIME_S, UNIX_TIMES_FROM_S, Workload, check_job_count
 
 FIELDS = (
@@ -53,6 +53,53 @@ def parse_swf(text: str, path: Path) -> Workload:
         start=_start(header, field["submit_s"], path),
         dependencies=_dependencies(field["job_id"], field["preceding"]),
     )
+
+
+def write_swf(workload: Workload, path: Path, hosts: int, nodes: int) -> None:
+    """Names become numbers, and a job keeps only its last parent: the format holds no more."""
+    jobs = workload.jobs
+    ids = (
+        jobs["job_id"]
+        if _are_numbers(jobs["job_id"]) and jobs["job_id"].is_unique
+        else (jobs.index + 1).astype(str)
+    )
+    table = pd.DataFrame(-1, jobs.index, list(FIELDS)).assign(
+        job_id=ids,
+        submit_s=jobs["submit_s"],
+        wait_s=jobs["recorded_wait_s"].fillna(-1),
+        run_s=jobs["run_s"],
+        allocated=jobs["size"],
+        requested=jobs["size"],
+        limit_s=jobs["limit_s"].where(jobs["has_limit"], -1),
+        user=_numbered(jobs["user"]),
+        group=_numbered(jobs["project"]),
+        executable=_numbered(jobs["name"]),
+        queue=_numbered(jobs["queue"]),
+    )
+    parents, children = workload.dependencies.T
+    table["preceding"] = pd.Series(table["job_id"].to_numpy()[parents], children).groupby(level=0).last()
+    header: dict[str, object] = {"Version": "2.2", "MaxJobs": len(jobs), "MaxNodes": nodes, "MaxProcs": hosts}
+    if workload.start:
+        header |= {"UnixStartTime": int(workload.start.timestamp()), "TimeZoneString": workload.start.tzinfo}
+    with writing(path) as file:
+        file.writelines(f"; {key}: {value}\n" for key, value in header.items())
+        table.to_csv(
+            file, sep=" ", header=False, index=False, float_format="%.15g", na_rep="-1", lineterminator="\n"
+        )
+
+
+def _are_numbers(labels: "pd.Series[str]") -> bool:
+    return bool(labels.str.fullmatch("[1-9][0-9]{0,14}").all())
+
+
+def _numbered(labels: "pd.Series[str]") -> "pd.Series[str]":
+    given = labels[labels != ""]
+    numbers = (
+        given
+        if _are_numbers(given[given != "0"])
+        else pd.Series(pd.factorize(given)[0] + 1, given.index).astype(str)
+    )
+    return numbers.reindex(labels.index, fill_value="-1")
 
 
 def _numbers(text: str, path: Path) -> NDArray[np.float64]:

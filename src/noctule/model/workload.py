@@ -1,5 +1,6 @@
 """A table of jobs, cleaned by the same rules whichever format it came in."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -60,6 +61,7 @@ class Workload:
     dependencies: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 2), np.int64))
     synthetic: bool = False
     notes: tuple[str, ...] = ()  # What a reader of the results must know about how the log was taken.
+    hosts_per_node: int = 1  # As the jobs suggest, for a log that does not describe its machine.
 
     @classmethod
     def from_table(
@@ -110,7 +112,7 @@ class Workload:
             jobs[column] = np.ceil(jobs[column]).astype(np.int64)
         jobs["has_limit"] = (jobs["limit_s"] > 0) & (jobs["limit_s"] <= MAX_TIME_S)
         jobs["limit_s"] = jobs["limit_s"].where(jobs["has_limit"], jobs["run_s"])
-        edges = np.empty((0, 2), np.int64) if dependencies is None else dependencies
+        edges = np.empty((0, 2), np.int64) if dependencies is None else _bridged(dependencies, usable)
         raw = cls(name, jobs, max_hosts, max_nodes, start, counts, edges, synthetic, notes)
         return raw._keeping(jobs.sort_values("submit_s", kind="stable"))
 
@@ -124,6 +126,16 @@ class Workload:
             span = f"{first or 0}:{'' if end is None else end}"
             raise InputError(f"jobs {span} select nothing: {self.name} has {len(self)} usable jobs")
         return self._keeping(jobs)
+
+    def joined(self, *others: "Workload") -> Self:
+        """Our jobs and the others', in order of submission. All are taken to share our clock."""
+        parts = (self, *others)
+        offsets = np.cumsum([0, *map(len, parts)])
+        jobs = pd.concat([part.jobs for part in parts], ignore_index=True)
+        edges = np.concatenate(
+            [part.dependencies + offset for part, offset in zip(parts, offsets, strict=False)]
+        )
+        return replace(self, dependencies=edges)._keeping(jobs.sort_values("submit_s", kind="stable"))
 
     def _keeping(self, jobs: pd.DataFrame) -> Self:
         """Renumbers some of our rows from 0, and drops the dependencies on the others."""
@@ -139,6 +151,27 @@ class Workload:
         jobs = jobs.assign(submit_s=(jobs["submit_s"] - origin_s).round(6)).reset_index(drop=True)
         start = self.start and _later(self.start, origin_s)
         return replace(self, jobs=jobs, start=start, dependencies=edges)
+
+
+def _bridged(edges: NDArray[np.int64], usable: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Makes the children of a skipped job wait for its parents."""
+    if usable[edges].all():
+        return edges
+    parents, children = defaultdict(set), defaultdict(set)
+    for parent, child in edges.tolist():
+        parents[child].add(parent)
+        children[parent].add(child)
+    for job in np.unique(edges[~usable[edges]]).tolist():
+        above, below = parents.pop(job, set()) - {job}, children.pop(job, set()) - {job}
+        for parent in above:
+            children[parent].remove(job)
+            children[parent] |= below
+        for child in below:
+            parents[child].remove(job)
+            parents[child] |= above
+    return np.array([(parent, child) for child in parents for parent in parents[child]], np.int64).reshape(
+        -1, 2
+    )
 
 
 def _check_ranges(jobs: pd.DataFrame, name: str) -> None:

@@ -1,0 +1,54 @@
+"""Writes a run's inputs in the formats of other tools."""
+
+from pathlib import Path
+
+from noctule.catalogue import entries
+from noctule.errors import InputError
+from noctule.formats import platforms
+from noctule.formats.batsim_workload import write_batsim_workload
+from noctule.formats.files import uncompressed
+from noctule.formats.swf import write_swf
+from noctule.study.inputs import Inputs, given_platform, input_files, job_notes, load_jobs
+
+
+def convert(inputs: Inputs, out: Path, overwrite: bool = False) -> list[str]:
+    """Writes the jobs as Batsim JSON or SWF, or their machine as SimGrid XML, by the suffix of `out`.
+
+    Returns what a user should be told.
+    """
+    suffix = uncompressed(out).suffix.lower()
+    if suffix not in (".json", ".swf", ".xml"):
+        raise InputError(f"{out}: the name must end in .json (Batsim), .swf, or .xml (a SimGrid platform)")
+    if suffix == ".xml" and inputs.workload and _is_platform(inputs.workload):
+        inputs = inputs.model_copy(update={"workload": None, "platform": inputs.workload})
+    if out.exists():
+        if any(out.samefile(path) for path in input_files(inputs).values()):
+            raise InputError(f"{out} is one of the inputs; choose another name")
+        if out.is_dir() or not overwrite:
+            raise InputError(
+                f"{out} exists; choose another name" + ("" if out.is_dir() else ", or give --overwrite")
+            )
+
+    if suffix == ".xml":
+        platform = given_platform(inputs) or load_jobs(inputs)[1]
+        platforms.write_platform(platform, out)
+        return [f"Wrote {platform.hosts:,} hosts on {platform.nodes:,} nodes to {out}."]
+    workload, platform, _ = load_jobs(inputs)
+    said = [f"Wrote {len(workload):,} jobs to {out}.", *job_notes(workload, platform, inputs)]
+    if suffix == ".json":
+        write_batsim_workload(workload, out, platform)
+        return [*said, f"Run times hold on hosts of {platform.flops:g} flops a second."]
+    write_swf(workload, out, platform.hosts, platform.nodes)
+    jobs, children = workload.jobs, workload.dependencies[:, 1]
+    held = {
+        "watts": jobs["power_w"].notna().any(),
+        "requests per node": jobs[["unit_gpus", "unit_accelerators", "unit_memory_mb"]].any(axis=None),
+        "more than one parent of a job": len(set(children)) < len(children),
+    }
+    lost = [what for what, present in held.items() if present]
+    return said + [f"SWF cannot hold {' or '.join(lost)}; .json can."] * bool(lost)
+
+
+def _is_platform(name: str) -> bool:
+    described = name.endswith(platforms.SUFFIXES) and not name.endswith(".model.toml")
+    return described or name in entries("platforms", *platforms.SUFFIXES)
