@@ -62,6 +62,7 @@ def floats(cells: "pd.Series[str]") -> "pd.Series[float]":
 def durations_s(table: Table, column: str, unit: str | None = None) -> "pd.Series[float]":
     """`unit` is that of plain numbers, and of the last part of a reading such as 04:30."""
     cells = given(table, column)
+    cells = cells[~cells.str.lower().isin(("inf", "infinity"))]
     clocked = cells.str.contains(":", regex=False)
     plain = _numbers(table, column, cells[~clocked]) * SECONDS_IN[unit or "s"]
     clocks = cells[clocked].str.replace(r"([0-9]),([0-9])", r"\1.\2", regex=True)

@@ -1,6 +1,7 @@
 """Reads users' files whole, plain or compressed, within the limits that every reader shares."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from noctule.storage import atomically
 MAX_FILE_BYTES = 2 * 2**30  # After decompression.
 _CHUNK_BYTES = 2**24
 _OPENING_BYTES = 2**15
+_UNION_BRANCH = re.compile(r"constrained-|(list|tuple|literal)\[")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -108,6 +110,6 @@ def validated(model: type[Model], content: object, source: object) -> Model:
             key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())
         ]
         raise InputError(f"{source}: {unknown('key', str(problem['loc'][-1]), keys)}")
-    place = ".".join(map(str, problem["loc"]))
+    place = ".".join(str(part) for part in problem["loc"] if not _UNION_BRANCH.match(str(part)))
     message = problem["msg"].removeprefix("Value error, ")
     raise InputError(f"{source}: {place}: {message}" if place else f"{source}: {message}")

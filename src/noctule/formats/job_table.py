@@ -55,6 +55,7 @@ def _workload(table: Table, roles: dict[str, Column]) -> Workload:
     running = ~never_started & (
         state.str.fullmatch(_RUNNING) | (jobs["no_end"] & ((state == "") | jobs["run_s"].isna()))
     )
+    never_started, running = (rows & jobs["submit_s"].notna() for rows in (never_started, running))
     skipped = {"never started": int(never_started.sum()), "still running": int(running.sum())}
     workload = Workload.from_table(
         jobs[~never_started & ~running],

@@ -24,7 +24,7 @@ _VALUE = {
 }
 # The factor to per kWh, g/kWh or W, by the first pattern that a column's key matches.
 _UNITS: dict[Quantity, dict[str, float]] = {
-    "price": {"mwh": 1e-3, "(ct|cents?|pence|[^r]p|pricec)(per)?kwh": 1e-2, "kwh": 1.0},
+    "price": {"mwh": 1e-3, "(ct|cents?|pence|price[cp])(per)?kwh": 1e-2, "kwh": 1.0},
     "carbon": {"kg.*kwh": 1e3, "lbs?.*mwh": 0.45359237, "t(onnes?)?(co2?e?q?)?(per)?mwh": 1e3, "": 1.0},
     "power_cap": {"kw$|kilowatt": 1e3, "mw$|megawatt": 1e6, "": 1.0},
 }
@@ -46,7 +46,10 @@ def read_series(path: Path, quantity: Quantity, conventions: Conventions | None 
         bare = len(row) == 2 and row[0][:1].isdigit() and re.fullmatch(r"-?\d[\d.,eE+]*", row[1])
         return ["time", "value"] if bare else None
 
-    table = parse_table(read_text(path), path, wanted, conventions or Conventions(), name_columns)
+    text = re.sub(
+        r"(?m)^ *(\d[\d.]*) +(?=-?\d[\d.]* *$)", r"\1,", read_text(path)
+    )  # Pairs set off by spaces.
+    table = parse_table(text, path, wanted, conventions or Conventions(), name_columns)
     clocks = [column for column in table.cells if _TIME.search(column)] if table else []
     measures = [column for column in table.cells if column not in clocks] if table else []
     if table is None or not clocks or not measures:

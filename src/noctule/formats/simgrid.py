@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 from xml.parsers.expat import ErrorString
@@ -13,18 +14,22 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from noctule.errors import InputError
 from noctule.formats.files import read_text
-from noctule.formats.hosts import Host
+from noctule.formats.hosts import Host, Pstate
 from noctule.model.platform import check_host_count
 from noctule.storage import atomically
 
 MAX_XML_BYTES = 512 * 2**20
 MASTER = "master_host"
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", re.ASCII)
+# Full routing would take memory in the square of the hosts. Vivaldi keeps no table, and hosts at one place
+# reach each other at once.
+_PLACE = 'coordinates="0 0 0"'
 _OPENING = f"""<?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
 <platform version="4.1">
-<zone id="machine" routing="Full">
-<host id="{MASTER}" speed="1Gf"><prop id="wattage_per_state" value="0:0:0"/></host>
+<zone id="machine" routing="Vivaldi">
+<host id="{MASTER}" speed="1Gf" {_PLACE}>
+<prop id="wattage_per_state" value="0:0:0"/></host>
 """
 
 
@@ -52,16 +57,21 @@ def write_hosts(hosts: Sequence[Host], path: Path) -> None:
     with atomically(path) as draft, draft.open("w", encoding="ascii", errors="xmlcharrefreplace") as file:
         file.write(_OPENING)
         for host in hosts:
-            speed = ", ".join(f"{pstate.flops!r}f" for pstate in host.pstates)
-            file.write(
-                f'<host id={quoteattr(host.name)} speed="{speed}" core="{host.cores}" pstate="{host.pstate}">'
-            )
-            file.writelines(
-                f"<prop id={quoteattr(key)} value={quoteattr(value)}/>"
-                for key, value in host.properties.items()
-            )
+            file.write(f'<host id={quoteattr(host.name)} speed="{_speeds(host.pstates)}" ')
+            file.write(f'core="{host.cores}" pstate="{host.pstate}" {_PLACE}>')
+            file.writelines(_prop(key, value) for key, value in host.properties.items())
             file.write("</host>\n")
         file.write("</zone>\n</platform>\n")
+
+
+@lru_cache(maxsize=256)
+def _speeds(pstates: tuple[Pstate, ...]) -> str:
+    return ", ".join(f"{pstate.flops!r}f" for pstate in pstates)
+
+
+@lru_cache(maxsize=256)
+def _prop(key: str, value: str) -> str:
+    return f"<prop id={quoteattr(key)} value={quoteattr(value)}/>"
 
 
 def _root(path: Path) -> Element:

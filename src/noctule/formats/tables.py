@@ -18,6 +18,7 @@ from noctule.model.workload import check_job_count
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # Lines that are not blank.
+_TOTALS = ("total", "totals", "grand total")
 _FREE_TEXT = "jobname"  # sacct does not quote it, so it may hold the delimiter.
 
 
@@ -71,10 +72,19 @@ def parse_table(
     scores = [len({key(cell) for cell in cells if wanted(key(cell))}) for _, _, cells in candidates]
     best = scores.index(max(scores)) if max(scores, default=0) >= 2 else len(candidates)
     for position, (number, delimiter, cells) in enumerate(candidates):
+        if titles := name_columns(cells):
+            # Earlier lines that are as full are rows too, though they were not recognised.
+            first = next(
+                (
+                    n
+                    for n, mark, row in candidates
+                    if mark == delimiter and sum(map(bool, row)) > len(titles) / 2
+                ),
+                number,
+            )
+            return _rows(text, path, min(first, number) - 1, delimiter, titles, wanted, conventions)
         if position == best:
             return _rows(text, path, number, delimiter, cells, wanted, conventions)
-        if titles := name_columns(cells):
-            return _rows(text, path, number - 1, delimiter, titles, wanted, conventions)
     return None
 
 
@@ -140,7 +150,7 @@ def _rows(
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     width, positions = len(keys), list(kept.values())
     rows: dict[int, list[str | None]] = {}
-    line = skip
+    line, total_line = skip, None
     try:
         for cells in reader:
             number, line = line + 1, skip + reader.line_num
@@ -153,11 +163,14 @@ def _rows(
                     )
                 name = slice(keys.index(_FREE_TEXT), keys.index(_FREE_TEXT) + len(cells) - len(header) + 1)
                 cells[name] = [delimiter.join(cells[name])]
+            total_line = number if cells[0].strip().lower() in _TOTALS else None
             rows[number] = [cells[position] if position < len(cells) else None for position in positions]
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line + 1}: broken quotation marks or an endless field ({error})"
         ) from None
+    if total_line:  # A spreadsheet's last row.
+        del rows[total_line]
     frame = pd.DataFrame(list(rows.values()), index=pd.Index(rows, dtype=int), columns=list(kept), dtype=str)
     frame = pd.DataFrame({name: frame[name].str.strip() for name in kept}, index=frame.index)
     return Table(path, frame, dict(zip(keys, header, strict=False)), delimiter, conventions)

@@ -14,7 +14,7 @@ from noctule.formats.tables import Conventions
 from noctule.formats.workflows import parse_workflow
 from noctule.model.workload import Workload
 
-_SWF_LINE = re.compile(r"^[ \t]*-?\d+([ \t]+-?[\d.]+){9}|^; *(MaxProcs|MaxNodes) *:", re.M)
+_SWF_OPENING = re.compile(r"\A(?:\s|;[^\r\n]*+)*+-?\d+([ \t]+-?[\d.]+){9}|^; *(MaxProcs|MaxNodes) *:", re.M)
 
 
 def read_workload(
@@ -32,7 +32,7 @@ def read_workload(
         return _from_json(parse_json(text, path), path, flops)
     if is_eurora(opening):
         return parse_eurora(text, path)
-    if suffix == ".swf" or (not columns and _SWF_LINE.search(opening)):
+    if suffix == ".swf" or (not columns and _SWF_OPENING.search(opening)):
         return parse_swf(text, path)
     return parse_job_table(text, path, columns, conventions or Conventions())
 

@@ -92,9 +92,9 @@ class Workload:
         counts = dict(skipped or {})
         usable = np.ones(len(jobs), bool)
         for reason, passes in (
+            ("no submit time", jobs["submit_s"].notna()),
             ("run time not positive", jobs["run_s"] > 0),
             ("size not positive", jobs["size"] > 0),
-            ("no submit time", jobs["submit_s"].notna()),
         ):
             if count := int((usable & ~passes).sum()):
                 counts[reason] = counts.get(reason, 0) + count

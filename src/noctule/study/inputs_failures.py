@@ -83,7 +83,7 @@ def _choose(
 
 
 def _on_platform(trace: Trace, nodes: int, path: Path) -> tuple[Outages, str]:
-    """A smaller platform takes the trace's first nodes. A larger one repeats it, each copy shifted in time."""
+    """A smaller platform takes the trace's first nodes. A larger one takes copies, shifted in time."""
     outages, note = (
         trace.outages,
         f" ({trace.skipped:,} rows lack a node or a start)" if trace.skipped else "",
