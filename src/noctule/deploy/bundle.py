@@ -1,0 +1,53 @@
+"""A scheduler file with its settings and weights, under checksums."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from noctule.deploy.records import read_record
+from noctule.errors import InputError
+
+MANIFEST = "manifest.json"
+
+
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def digest_of(contents: object) -> str:
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    label: str
+    scheduler: str  # The scheduler's file, relative to the folder like all the others.
+    settings: dict[str, object]
+    file_settings: dict[str, str]  # Settings whose value is one of our files.
+    files: dict[str, str]  # SHA-256 by file.
+    left_out: list[str]  # Parts of the scheduler whose work stays with the resource manager.
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Refuses a bundle in which any byte has changed."""
+        names = ("label", "scheduler", "settings", "file_settings", "files", "left_out")
+        manifest = read_record(folder / MANIFEST, *names, "digest")
+        bundle = cls(folder, *(manifest[name] for name in names))
+        if bundle.digest != manifest["digest"]:
+            raise InputError(f"{folder / MANIFEST} is damaged: its digest does not match")
+        for name, expected in bundle.files.items():
+            if not (folder / name).is_file() or checksum(folder / name) != expected:
+                raise InputError(f"{folder / name} is missing or damaged")
+        return bundle
+
+    @property
+    def digest(self) -> str:
+        """The same for bundles that schedule alike, wherever they lie."""
+        return digest_of([self.scheduler, self.settings, self.file_settings, self.files])
+
+    @property
+    def all_settings(self) -> dict[str, object]:
+        return self.settings | {key: str(self.folder / name) for key, name in self.file_settings.items()}

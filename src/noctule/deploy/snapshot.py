@@ -1,0 +1,50 @@
+"""What a resource manager holds at one instant, in the form in which a policy is asked about it."""
+
+import json
+from typing import NamedTuple
+
+HISTORY_JOBS = 2000  # A policy has no memory between rounds, so its predictor relearns from this many.
+
+
+class Job(NamedTuple):
+    """Times are in epoch seconds; 0 means not yet. `size` counts OAR's resources or Slurm's CPUs."""
+
+    job_id: int
+    submit_s: int
+    size: int
+    limit_s: int  # 0 if there is none.
+    user: str = ""
+    project: str = ""
+    name: str = ""
+    queue: str = ""
+    start_s: int = 0
+    end_s: int = 0
+
+
+class Machine(NamedTuple):
+    hosts: int
+    hosts_per_node: int = 1
+
+
+class Snapshot(NamedTuple):
+    now_s: int
+    machine: Machine
+    waiting: list[Job]  # In order of arrival.
+    running: list[Job]
+    ended: list[Job]
+
+    @classmethod
+    def from_json(cls, text: str) -> "Snapshot":
+        now_s, machine, *tables = json.loads(text)
+        waiting, running, ended = ([Job(*row) for row in table] for table in tables)
+        return cls(now_s, Machine(*machine), waiting, running, ended)
+
+
+# A small, busy machine on which a bundle is tried, and compiled, before any real round.
+TRIAL = Snapshot(
+    now_s=1_700_010_000,
+    machine=Machine(hosts=8, hosts_per_node=2),
+    waiting=[Job(3, 1_700_009_000, 8, 7200, "a"), Job(4, 1_700_009_500, 2, 600, "b")],
+    running=[Job(2, 1_700_008_000, 4, 3600, "b", start_s=1_700_008_000)],
+    ended=[Job(1, 1_700_000_000, 2, 3600, "a", start_s=1_700_000_000, end_s=1_700_001_000)],
+)

@@ -1,0 +1,40 @@
+"""The process in which a bundle orders one queue: it reads a snapshot, and writes job ids."""
+
+import fcntl
+import gc
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+from noctule.deploy.bundle import MANIFEST, Bundle
+from noctule.deploy.snapshot import TRIAL, Snapshot
+from noctule.errors import NoctuleError
+
+WARM_UP_LIMIT_S = 900
+
+
+def main(folder: str, option: str = "") -> None:
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What a policy prints is no part of the answer.
+    if warming_up := option == "--warm-up":
+        signal.alarm(WARM_UP_LIMIT_S)
+        fcntl.flock(os.open(Path(folder, MANIFEST), os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    bundle = Bundle.read(Path(folder))
+
+    gc.disable()  # We live for a second, and collections during the imports would add a fifth to it.
+    from noctule.deploy.as_deployed import unpack
+    from noctule.deploy.ordering import order_queue
+
+    scheduler = unpack(bundle)
+    json.dump(order_queue(scheduler, TRIAL if warming_up else Snapshot.from_json(sys.stdin.read())), answer)
+    answer.flush()
+    os._exit(0)  # Nor does the resource manager need to wait while Python tears Numba down.
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (NoctuleError, OSError) as error:
+        sys.exit(" ".join(str(error).splitlines()))

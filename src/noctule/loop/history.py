@@ -1,0 +1,142 @@
+"""A site's past jobs, from its resource manager or a log, and the windows that are cut from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from noctule.deploy import oar_database, oar_tables, slurm, slurm_commands
+from noctule.deploy.deployment import Deployment
+from noctule.deploy.snapshot import Job, Machine
+from noctule.errors import InputError
+from noctule.loop.settings import Limits, LoopSettings
+from noctule.model.platform import Platform
+from noctule.model.scenario import Scenario, Site
+from noctule.model.workload import Workload
+from noctule.study.inputs import Inputs, given_platform, input_files, load_scenario
+
+LIVE_HISTORY_JOBS = 200_000
+OAR_LIMITS = Limits(padding_s=60, round_s=5, depth=1000)
+SLURM_LIMITS = Limits(padding_s=0, round_s=30, depth=500)  # Its bf_interval and bf_max_job_test.
+
+
+class Mark(NamedTuple):
+    """How far a history has been seen. It holds when the history is read again, longer or rotated."""
+
+    submit_s: float
+    ties: int  # Jobs submitted at that very time.
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    scenario: Scenario
+
+    @cached_property
+    def checksum(self) -> str:
+        platform, jobs = self.scenario.site.platform, self.scenario.workload.jobs
+        machine = repr(platform.groups).encode() + platform.node_group.tobytes()
+        return sha256(machine + pd.util.hash_pandas_object(jobs).to_numpy().tobytes()).hexdigest()[:16]
+
+    @property
+    def job_ids(self) -> str:
+        ids = self.scenario.workload.jobs["job_id"]
+        return f"{ids.iloc[0]}..{ids.iloc[-1]}"
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The first `jobs` jobs of a workload. A replay lets that number grow."""
+
+    site: Site
+    workload: Workload
+    limits: Limits
+    jobs: int
+
+    @cached_property
+    def _submit_s(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
+        origin_s = self.workload.start.timestamp() if self.workload.start else 0.0
+        return self.workload.jobs["submit_s"].to_numpy()[: self.jobs] + origin_s
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(float(self._submit_s[-1]), int((self._submit_s == self._submit_s[-1]).sum()))
+
+    def jobs_after(self, mark: Mark | None) -> int:
+        if mark is None:
+            return self.jobs
+        return max(self.jobs - int(np.searchsorted(self._submit_s, mark.submit_s)) - mark.ties, 0)
+
+    def first(self, jobs: int) -> Self:
+        return replace(self, jobs=jobs)
+
+    def windows(self, count: int, size: int) -> list[Window]:
+        """The latest windows, oldest first. Each is simulated on an empty machine."""
+        ends = range(self.jobs - size * (min(count, self.jobs // size) - 1), self.jobs + 1, size)
+        workloads = (self.workload.window(end - size, end) for end in ends)
+        return [Window(Scenario(replace(self.site, start=each.start), each)) for each in workloads]
+
+
+def check_source(settings: LoopSettings) -> None:
+    """Finds a misspelt name before any folder is made."""
+    log = None if settings.history in ("oar", "slurm") else settings.history
+    input_files(Inputs(workload=log, platform=settings.platform))
+
+
+def read_history(settings: LoopSettings, deployment: Deployment) -> History | None:
+    """None if a resource manager has not finished any job yet."""
+    limits = SLURM_LIMITS if deployment.target == "slurm" else OAR_LIMITS
+    if settings.history == "oar":
+        jobs, machine, configured = _from_oar()
+        scenario, limits = _scenario(jobs, machine, settings), _overridden(limits, configured)
+    elif settings.history == "slurm":
+        jobs = slurm.read_history(deployment.folder, LIVE_HISTORY_JOBS)
+        scenario = _scenario(jobs, slurm_commands.read_machine(), settings)
+    else:
+        given = settings.model_dump(include={"platform", "columns", "seed"})
+        scenario = load_scenario(Inputs(workload=settings.history, **given))
+    if scenario is None:
+        return None
+    return History(
+        scenario.site, scenario.workload, _overridden(limits, settings.limits), len(scenario.workload)
+    )
+
+
+def _overridden(limits: Limits, others: Limits) -> Limits:
+    return limits.model_copy(update=others.model_dump(exclude_none=True))
+
+
+def _from_oar() -> tuple[list[Job], Machine, Limits]:
+    path: Path = oar_database.settings_file()
+    configuration = oar_database.read_settings(path)
+    keys = {
+        "padding_s": "SCHEDULER_JOB_SECURITY_TIME",
+        "round_s": "SCHEDULER_MIN_TIME_BETWEEN_2_CALLS",
+        "depth": "MAX_JOB_PER_QUEUES_GROUP_SCHEDULING_ROUND",
+    }
+    numbers = {name: configuration[key] for name, key in keys.items() if configuration.get(key, "").isdigit()}
+    if numbers.get("depth") == "0":  # No limit.
+        del numbers["depth"]
+    with oar_database.connect(configuration, timeout_s=600) as connection:
+        query = oar_database.reader(connection)
+        machine = oar_tables.machine_of(oar_tables.read_resources(query))
+        return oar_tables.read_history(query, LIVE_HISTORY_JOBS), machine, Limits.model_validate(numbers)
+
+
+def _scenario(jobs: Sequence[Job], machine: Machine, settings: LoopSettings) -> Scenario | None:
+    table = pd.DataFrame(jobs, columns=list(Job._fields)).sort_values("job_id", kind="stable")
+    table = table.assign(
+        run_s=table["end_s"] - table["start_s"], recorded_wait_s=table["start_s"] - table["submit_s"]
+    )
+    if not ((table["run_s"] > 0) & (table["size"] > 0)).any():
+        return None
+    if not machine.hosts:
+        raise InputError(f"{settings.history} has no node that is up")
+    workload = Workload.from_table(table, settings.history, start=datetime.fromtimestamp(0, UTC))
+    platform = given_platform(Inputs(platform=settings.platform)) or Platform.uniform(*machine)
+    return Scenario(Site(platform, workload.start, seed=settings.seed), workload)

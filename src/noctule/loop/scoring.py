@@ -1,0 +1,55 @@
+"""Simulates bundles as they would be deployed, and keeps the costs so that a resumed loop need not."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+
+import noctule
+from noctule.deploy.as_deployed import under_limits, unpack
+from noctule.deploy.bundle import Bundle, digest_of
+from noctule.deploy.records import read_record, write_record
+from noctule.loop.history import Window
+from noctule.loop.settings import Cost, Limits
+from noctule.policies.scheduler import Scheduler
+from noctule.study.runs import Case, run_case
+
+
+class Scorer:
+    def __init__(self, store: Path, simulator: str) -> None:
+        self._store, self._simulator = store, simulator
+        self._known: dict[str, dict[str, float]] = (
+            read_record(store, "costs")["costs"] if store.exists() else {}
+        )
+        self._used: set[str] = set()
+        self._release = noctule.__version__
+
+    def costs(self, bundle: Bundle | None, windows: Sequence[Window], limits: Limits) -> pd.DataFrame:
+        """A row per window. No bundle stands for arrival order."""
+        run = [self._release, self._simulator, limits.model_dump(), bundle and bundle.digest]
+        keys = [digest_of([*run, window.checksum]) for window in windows]
+        self._used.update(keys)
+        if missing := {
+            key: window for key, window in zip(keys, windows, strict=True) if key not in self._known
+        }:
+            policy = under_limits(unpack(bundle) if bundle else Scheduler(), **limits.model_dump())
+            for key, window in missing.items():
+                self._known[key] = _costs(
+                    run_case(Case(window.scenario), policy, simulator=self._simulator).metrics
+                )
+            write_record(self._store, {"costs": self._known})
+        return pd.DataFrame([self._known[key] for key in keys])
+
+    def forget_unused(self) -> None:
+        self._known = {key: costs for key, costs in self._known.items() if key in self._used}
+        self._used = set()
+
+
+def _costs(metrics: dict[str, float]) -> dict[str, float]:
+    # A log that names no users is taken as the work of one.
+    derived = {
+        "worst_user_slowdown": metrics.get("worst_user_slowdown", metrics["mean_bounded_slowdown"]),
+        "unfairness": 1 / metrics.get("fairness_jain", 1.0),
+    }
+    return {name: (metrics | derived)[name] for name in get_args(Cost)}

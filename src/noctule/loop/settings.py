@@ -1,0 +1,105 @@
+"""What a loop's TOML file may say."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from noctule.catalogue import entries
+from noctule.deploy.deployment import Target
+from noctule.formats.files import Strict, read_toml, validated
+from noctule.study.statistics import FEWEST_WINDOWS
+
+# Lower is better in each. `unfairness` is 1 over Jain's index of the users' slowdowns.
+Cost = Literal[
+    "makespan_s",
+    "energy_j",
+    "worst_user_slowdown",
+    "unfairness",
+    "mean_bounded_slowdown",
+    "mean_wait_s",
+    "max_wait_s",
+    "area_weighted_wait_s",
+]
+
+GUARDS: dict[Cost, float] = {
+    "max_wait_s": 1.5,
+    "area_weighted_wait_s": 1.3,
+    "worst_user_slowdown": 1.1,
+    "makespan_s": 1.03,
+    "energy_j": 1.02,
+}
+
+
+class Candidate(Strict):
+    scheduler: str
+    settings: dict[str, str | bool | int | float] = Field(default_factory=dict)
+
+
+def _candidate(value: Any) -> Any:
+    return {"scheduler": value} if isinstance(value, str) else value
+
+
+Named = Annotated[Candidate, BeforeValidator(_candidate)]
+
+
+class Limits(Strict):
+    """How the resource manager treats an order. What is left out comes from `oar.conf`, or its defaults."""
+
+    padding_s: float | None = Field(None, ge=0)
+    round_s: float | None = Field(None, ge=0)
+    depth: int | None = Field(None, ge=1)
+
+
+class LoopSettings(Strict):
+    history: str  # "oar", "slurm", or a job log.
+    columns: str | None = None
+    platform: str | None = None
+    simulator: Literal["embedded", "batsim"] = "embedded"
+    seed: int = Field(0, ge=0)
+    limits: Limits = Limits()
+
+    # These two make the deployment if there is none yet.
+    target: Target | None = None
+    start: Named = Candidate(scheduler="conservative")
+
+    candidates: tuple[Named, ...] = Field(
+        tuple(Candidate(scheduler=name) for name in ("conservative", "wfp3", "unicef", "sjf", "saf", "f1")),
+        min_length=1,
+    )
+    window_jobs: int = Field(500, ge=2)
+    choose_windows: int = Field(6, ge=1)
+    test_windows: int = Field(8, ge=FEWEST_WINDOWS)
+    train_windows: int = Field(12, ge=1)
+    fine_tune_rounds: int = Field(20, ge=0)
+
+    objectives: tuple[Cost, ...] = Field(("makespan_s", "energy_j", "worst_user_slowdown"), min_length=1)
+    goal: Cost = "mean_bounded_slowdown"
+    margin: float = Field(0.05, ge=0, lt=1)
+    confidence: float = Field(0.95, gt=0.5, lt=1)
+    guards: Annotated[
+        dict[Cost, Annotated[float, Field(gt=0)]],
+        BeforeValidator(lambda given: GUARDS | given if isinstance(given, dict) else given),
+    ] = GUARDS
+
+    @model_validator(mode="after")
+    def _columns_need_a_log(self) -> Self:
+        if self.columns and self.history in ("oar", "slurm"):
+            raise ValueError(f"columns apply to a job log, not to history = {self.history!r}")
+        return self
+
+    @property
+    def cycle_windows(self) -> int:
+        return self.choose_windows + self.test_windows
+
+
+def read_settings(source: str | Path, options: Mapping[str, object]) -> LoopSettings:
+    """From a TOML file or experiment, whose paths are relative to the current folder, or a history alone."""
+    name = os.fspath(source)
+    path = entries("experiments", ".loop.toml").get(name, Path(name).expanduser())
+    given: dict[str, object] = {"history": name}
+    if path.suffix == ".toml" and not path.name.endswith(".model.toml"):
+        given = read_toml(path, LoopSettings).model_dump(exclude_unset=True)
+    return validated(LoopSettings, given | {k: v for k, v in options.items() if v is not None}, "options")
