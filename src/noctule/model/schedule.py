@@ -2,31 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noctule.model.codes import Outcome, Power
 from noctule.model.scenario import Scenario
 
-
-class Outcome(IntEnum):
-    """How an attempt ended."""
-
-    COMPLETED = 0
-    LIMIT_REACHED = 1
-    INTERRUPTED = 2  # By a failure or the scheduler; the job is queued again.
-    ABANDONED = 3  # Interrupted, with no restart left.
-
-
-class Power(IntEnum):
-    """A node's power state."""
-
-    ON = 0
-    SWITCHING_OFF = 1
-    ASLEEP = 2
-    SWITCHING_ON = 3
+__all__ = ["Outcome", "Power", "Schedule"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +21,9 @@ class Schedule:
         frequency, at the start), `energy_j`, `overhead_s` (spent on checkpoints and restarting), `lost_s`
         (spent on work that this attempt did not keep), and `first_range`, `end_range`: rows of `ranges`.
     ranges: rows of (first host, end host), increasing within an attempt.
-    power: steps that hold from `time_s` to the next row, from time 0 to the last job's end: `jobs_w`, `idle_w`,
-        `asleep_w`, `switching_w`, which sum to the machine's draw, and the numbers of hosts `computing`,
-        `asleep`, `switching_on`, `switching_off`. The other hosts are idle.
+    power: steps that hold from `time_s` to the next row, from time 0 to the last job's end: `jobs_w`,
+        `idle_w`, `asleep_w`, `switching_w`, which sum to the machine's draw, and the numbers of hosts
+        `computing`, `asleep`, `switching_on`, `switching_off`. The other hosts are idle.
     switches: `time_s`, `first_node`, `end_node`, and the `power` state that they enter.
     retunes: `time_s`, `job`, and the frequency `level` that it goes on at.
     predictions: a row per job, as it was first queued: `estimate_s`, an interval `low_s` to `high_s`

@@ -1,1 +1,28 @@
-"""The parts that schedulers are made of."""
+"""The parts that schedulers are made of. Each is imported, and compiled, only when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "noctule.model.decision": ("Decision", "Need", "Policy", "Start"),
+    "noctule.model.view": ("Job", "View"),
+    ".conservative": ("Conservative",),
+    ".easy": ("Easy",),
+    ".fairshare": ("FairShare",),
+    ".frequencies": ("FixedFrequency", "SlowIntoSlack"),
+    ".orders": ("Regressed", "Score", "Shortest", "SmallestArea", "Unicef", "Wfp3"),
+    ".placement": ("Compact", "Efficient"),
+    ".prediction": ("Oracle", "PowerOracle"),
+    ".recovery": ("Checkpoint", "Requeue"),
+    ".scheduler": ("Scheduler",),
+    ".sleep": ("SleepWhenIdle", "WakeAhead", "WarmReserve"),
+    ".unreserved": ("Greedy", "NoBackfill"),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOME_OF[name], __name__), name)

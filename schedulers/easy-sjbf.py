@@ -1,0 +1,5 @@
+"""EASY, backfilling the shortest jobs first."""
+
+from noctule.policies import Easy, Scheduler
+
+scheduler = Scheduler(backfill=Easy(candidates="shortest"))

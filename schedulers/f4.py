@@ -1,0 +1,5 @@
+"""The regressed order F4, with EASY backfilling and a 48 h guard."""
+
+from noctule.policies import Easy, Regressed, Scheduler
+
+scheduler = Scheduler(order=Regressed(function="f4", guard_s=48 * 3600), backfill=Easy())

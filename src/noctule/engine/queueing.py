@@ -1,0 +1,152 @@
+"""Jobs on their way into the queue: submission, dependencies and rejection."""
+
+from noctule.engine.tables import Engine
+from noctule.model.codes import Outcome, Rejection, Status
+from noctule.model.compiled import compiled, inlined
+from noctule.model.lists import append, insert
+from noctule.model.state import EQUIPMENT, State
+
+
+@inlined
+def reveal(engine: Engine) -> int:
+    """Copies the next job's request into the state, and returns the job."""
+    future, jobs = engine.future, engine.state.jobs
+    job = jobs.count
+    jobs.count += 1
+    jobs.submit_s[job] = future.submit_s[job]
+    jobs.size[job] = future.size[job]
+    jobs.limit_s[job] = jobs.estimate_s[job] = future.limit_s[job]
+    jobs.has_limit[job] = future.has_limit[job]
+    jobs.user[job] = future.user[job]
+    jobs.project[job] = future.project[job]
+    if future.has_details:
+        _reveal_details(engine, job)
+    return job
+
+
+@compiled
+def _reveal_details(engine: Engine, job: int) -> None:
+    future, jobs = engine.future, engine.state.jobs
+    jobs.has_details = True
+    jobs.queue[job] = future.queue[job]
+    jobs.name[job] = future.name[job]
+    jobs.workflow[job] = future.workflow[job]
+    jobs.image[job] = future.image[job]
+    jobs.pull_s[job] = future.pull_s[job]
+    jobs.expected_wait_s[job] = future.expected_wait_s[job]
+    jobs.unscaled_share[job] = future.unscaled_share[job]
+    jobs.io_demand[job] = future.io_demand[job]
+    if future.unit_hosts[job]:
+        engine.state.shares_nodes = engine.state.plan.shaped = True
+        jobs.unit_hosts[job] = future.unit_hosts[job]
+        for kind in range(EQUIPMENT):
+            jobs.equipment[job, kind] = future.equipment[job, kind]
+
+
+@inlined
+def submit(engine: Engine) -> None:
+    state = engine.state
+    job = reveal(engine)
+    state.changed = True
+    orphaned = engine.future.next_edge < engine.future.edge_count and _link_to_parents(engine, job)
+    if state.jobs.size[job] > state.hosts.count:
+        reject(engine, job, Rejection.TOO_LARGE.value)
+    elif state.shares_nodes and state.jobs.unit_hosts[job] and not _units_can_fit(engine, job):
+        reject(engine, job, Rejection.NO_SUCH_NODES.value)
+    elif orphaned:
+        reject(engine, job, Rejection.PARENT_FAILED.value)
+    elif not (state.edges.count and state.jobs.blockers[job]):
+        enqueue(state, job)
+
+
+@inlined
+def enqueue(state: State, job: int) -> None:
+    state.jobs.status[job] = Status.WAITING
+    state.jobs.ready_s[job] = state.now_s
+    position = state.waiting.count
+    while position and state.waiting.items[position - 1] > job:
+        position -= 1
+    insert(state.waiting, position, job)
+    append(state.queued, job)
+
+
+@compiled
+def _units_can_fit(engine: Engine, job: int) -> bool:
+    jobs, groups = engine.state.jobs, engine.state.groups
+    room = 0
+    for group in range(groups.count):
+        nodes = engine.group_nodes[group]
+        hosts = groups.in_state[group].sum() // max(nodes, 1)
+        for kind in range(EQUIPMENT):
+            if jobs.equipment[job, kind] > 0:
+                hosts = min(
+                    hosts, int((engine.group_equipment[group, kind] + 1e-6) / jobs.equipment[job, kind])
+                )
+        room += nodes * (hosts - hosts % jobs.unit_hosts[job])
+    return bool(room >= jobs.size[job])
+
+
+@inlined
+def _has_failed(state: State, job: int) -> bool:
+    status = state.jobs.status[job]
+    abandoned = status == Status.ENDED and state.jobs.outcome[job] == Outcome.ABANDONED
+    return bool(abandoned or status == Status.REJECTED)
+
+
+@compiled
+def _link_to_parents(engine: Engine, job: int) -> bool:
+    """Returns whether one of them has already failed."""
+    future, state, edges = engine.future, engine.state, engine.state.edges
+    orphaned = False
+    while future.next_edge < future.edge_count and future.edge_child[future.next_edge] == job:
+        parent = future.edge_parent[future.next_edge]
+        future.next_edge += 1
+        edges.count += 1
+        edges.parent[edges.count], edges.child[edges.count] = parent, job
+        edges.previous[edges.count] = state.jobs.last_edge[parent]
+        state.jobs.last_edge[parent] = edges.count
+        state.jobs.blockers[job] += state.jobs.status[parent] != Status.ENDED
+        orphaned |= _has_failed(state, parent)
+    return orphaned
+
+
+@compiled
+def reject(engine: Engine, job: int, reason: int) -> None:
+    """For a job that is not in the queue."""
+    engine.state.jobs.status[job] = Status.REJECTED
+    engine.state.jobs.rejection[job] = reason
+    settle(engine, job)
+
+
+@inlined
+def settle(engine: Engine, job: int) -> None:
+    """Counts a job that has ended or was rejected, and tells those that depend on it."""
+    engine.settled += 1
+    if engine.state.edges.count and engine.state.jobs.last_edge[job]:
+        if _has_failed(engine.state, job):
+            _reject_descendants(engine, job)
+        else:
+            _unblock_children(engine.state, job)
+
+
+@compiled
+def _unblock_children(state: State, job: int) -> None:
+    edge = state.jobs.last_edge[job]
+    while edge:
+        child = state.edges.child[edge]
+        state.jobs.blockers[child] -= 1
+        if state.jobs.blockers[child] == 0 and state.jobs.status[child] == Status.BLOCKED:
+            enqueue(state, child)
+        edge = state.edges.previous[edge]
+
+
+@compiled
+def _reject_descendants(engine: Engine, job: int) -> None:
+    """Edges are in order of child, and parents precede their children, so one pass reaches all."""
+    state, edges = engine.state, engine.state.edges
+    for edge in range(1, edges.count + 1):
+        child = edges.child[edge]
+        if state.jobs.status[child] == Status.BLOCKED and _has_failed(state, edges.parent[edge]):
+            state.jobs.status[child] = Status.REJECTED
+            state.jobs.rejection[child] = Rejection.PARENT_FAILED
+            engine.settled += 1

@@ -1,0 +1,179 @@
+"""Runs a policy on the engine."""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noctule.engine.intake import JobColumns, Numbering, with_outages, write_jobs
+from noctule.engine.loop import Stop, advance
+from noctule.engine.tables import Engine
+from noctule.errors import InputError, PolicyError
+from noctule.model.codes import Power
+from noctule.model.decision import Need, Policy, needs_of, require
+from noctule.model.empty_state import empty_state, equipment_of, sizes_for
+from noctule.model.platform import Platform
+from noctule.model.scenario import Outages, Scenario, Site
+from noctule.model.validator import Fault
+from noctule.model.view import Foresight, View
+from noctule.policies.plain import fault_error
+from noctule.policies.rounds import round_hook
+from noctule.policies.scheduler import bind
+
+if TYPE_CHECKING:
+    from noctule.model.schedule import Schedule
+
+Progress = Callable[[int], None]
+
+_ROUNDS_PER_BREATH = 5_000
+
+
+def simulate(scenario: Scenario, policy: Policy, progress: Progress | None = None) -> "Schedule":
+    """`progress` is told how many jobs have ended."""
+    simulation = Simulation.of(scenario, policy)
+    simulation.advance(progress=progress)
+    return simulation.schedule(scenario)
+
+
+def offered_by(platform: Platform) -> Need:
+    offered = Need.ORACLE | Need.HOLDING
+    if any(group.sleep for group in platform.groups):
+        offered |= Need.SLEEP
+    if any(len(group.frequencies) > 1 for group in platform.groups):
+        offered |= Need.FREQUENCIES
+    return offered
+
+
+class Simulation:
+    """A run that can stop at any time and go on. Hand in jobs and outages, `bind` a policy, and `advance`."""
+
+    def __init__(self, site: Site, jobs: int = 0) -> None:
+        """Room is made for so many jobs at once, and for more as they come."""
+        self.site = site
+        self.sizes = self._sizes_for(jobs, 0, 0)
+        self.state = empty_state(site, self.sizes)
+        self.engine = Engine(self.sizes, state=self.state, group_equipment=equipment_of(site.platform))
+        self.engine.group_nodes[:] = np.bincount(site.platform.node_group, minlength=self.sizes["groups"])
+        self.engine.meter.draw_w[Power.ON] = self.state.cap.idle_w
+        self._numbering = Numbering()
+        self.view = View(self.state, site, self._numbering.names, self.sizes)
+        self.cpu_s = 0.0
+
+    @classmethod
+    def of(cls, scenario: Scenario, policy: Policy) -> Self:
+        workload, outages = scenario.workload, scenario.outages
+        simulation = cls(scenario.site, len(workload))
+        simulation.add_jobs(dict(workload.jobs.items()), workload.dependencies)  # type: ignore[arg-type]
+        simulation.add_outages(outages.node, outages.start_s, outages.end_s)
+        simulation.engine.closed = True
+        simulation.bind(policy, outages)
+        return simulation
+
+    def add_jobs(self, columns: JobColumns, dependencies: ArrayLike = ()) -> range:
+        """Takes a workload's columns, in order of submission, and returns the jobs' indices.
+
+        `job_id`, `submit_s`, `size` and `limit_s` are required. `dependencies` has rows of (parent, child)
+        indices, sorted by child, and each child is one of these jobs.
+        """
+        future, count = self.engine.future, len(columns["job_id"])
+        edges = np.reshape(dependencies, (-1, 2))
+        edge_count = future.edge_count + len(edges)
+        if future.count + count >= self.sizes["jobs"] or edge_count >= self.sizes["edges"]:
+            self._grow(self._sizes_for(max(future.count + count, 2 * future.count), 2 * edge_count, 0))
+        self._numbering.write(future, columns)
+        self._grow({"images": len(self._numbering.names.by_column["image"])})
+        write_jobs(future, self.site.platform, columns, count)
+        added = slice(future.edge_count, edge_count)
+        future.edge_parent[added], future.edge_child[added], future.edge_count = *edges.T, edge_count
+        return range(future.count - count, future.count)
+
+    def add_outages(self, node: ArrayLike, start_s: ArrayLike, end_s: ArrayLike) -> None:
+        """An infinite start or end is one that does not happen, or is not known yet."""
+        if not np.isin(node, np.arange(self.state.nodes.count)).all():
+            raise InputError(
+                f"an outage names a node that the platform's {self.state.nodes.count} do not include"
+            )
+        self.engine.node_events = with_outages(self.engine.node_events, node, start_s, end_s)
+
+    def bind(self, policy: Policy, outages: Outages | None = None) -> None:
+        """Puts a policy in charge. An oracle is told of these outages and of the jobs handed in so far."""
+        require(policy, offered_by(self.site.platform), f"the platform {self.site.platform.name}")
+        if Need.ORACLE in needs_of(policy):
+            future = self.engine.future
+            intensity = np.where(future.intensity > 0, future.intensity, 1.0)
+            self.view.foresight = Foresight(future.work_s.copy(), intensity, outages or Outages())
+        self.bound = bind(policy, self.view)
+        self.engine.round_function, self.engine.round_memory = round_hook.address, self.bound.rounds.address
+        advance(self.engine, -1.0, 0)  # Loads the loop, so that this is not timed as simulation.
+
+    def advance(self, until_s: float = math.inf, progress: Progress | None = None) -> bool:
+        """Plays every instant up to and including that time. Returns whether all jobs are done with."""
+        started_s, other_hook = time.thread_time(), sys.unraisablehook
+
+        def keep_interrupt(
+            lost: Any,
+        ) -> None:  # Ctrl-C can strike as a Python hook is entered, before its `try`.
+            if isinstance(lost.exc_value, KeyboardInterrupt):
+                self.bound.abort(lost.exc_value)
+            else:
+                other_hook(lost)
+
+        sys.unraisablehook = keep_interrupt
+        try:
+            while (stop := advance(self.engine, float(until_s), _ROUNDS_PER_BREATH)) > Stop.PAUSED:
+                self._attend(stop)
+                if progress:
+                    progress(self.engine.settled)
+        finally:
+            sys.unraisablehook = other_hook
+            self.cpu_s += time.thread_time() - started_s
+        if progress:
+            progress(self.engine.settled)
+        return stop == Stop.DONE
+
+    def schedule(self, scenario: Scenario) -> "Schedule":
+        from noctule.engine.results import (
+            schedule_of,
+        )  # pandas is slow to import, and a live round needs none.
+
+        return schedule_of(self.engine, scenario, self.cpu_s)
+
+    def _attend(self, stop: Stop) -> None:
+        engine, state = self.engine, self.state
+        if stop == Stop.FULL:
+            used = {
+                "log": max(engine.agenda.count, engine.attempts.count, engine.retunes.count),
+                "ranges": state.ranges.count,
+                "switches": engine.switches.count,
+                "trace": engine.power.count,
+            }
+            room = 4 * state.hosts.count + 1
+            self._grow(
+                {axis: 2 * count + room for axis, count in used.items() if count + room > self.sizes[axis]}
+            )
+        elif stop == Stop.STALLED:
+            raise PolicyError(
+                f"at {state.now_s:g} s nothing more can happen, yet {state.waiting.count} jobs still wait"
+                + (f", among them {self.view.waiting[0]}" if state.waiting.count else "")
+            )
+        elif stop == Stop.FAULT:
+            subject, jobs = engine.fault_subject, self.view.jobs
+            job_id = jobs[subject].id if subject < len(jobs) else None
+            raise self.bound.error or fault_error(self.view, Fault(engine.fault), job=job_id, node=subject)
+
+    def _sizes_for(self, jobs: int, edges: int, images: int) -> dict[str, int]:
+        room = 4 * self.site.platform.hosts + 1
+        own = {"log": 2 * jobs + room, "switches": 8 * jobs + room, "trace": 6 * jobs + room}
+        return sizes_for(self.site, jobs, edges, images) | own
+
+    def _grow(self, sizes: dict[str, int]) -> None:
+        for axis, length in sizes.items():
+            if length > self.sizes[axis]:
+                self.sizes[axis] = length
+                self.engine.grow(axis, length)
+                for binding in self.view.bindings.values():
+                    binding.grow()

@@ -1,0 +1,75 @@
+"""Compiles functions with Numba, into a per-user cache that notices changes in the files they call."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (noctule[\w.]+) import", re.MULTILINE)
+_OPTIONS = {"cache": True, "error_model": "numpy"}
+
+
+def compiled(function: Function) -> Function:
+    """Compiles on first use. It must import what it calls as `from noctule.package.module import name`."""
+    with _cache_for(function):
+        return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def inlined(function: Function) -> Function:
+    """Like `compiled`, for small functions on hot paths."""
+    with _cache_for(function):
+        return cast(Function, numba.njit(function, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+class Hook:
+    """Decorates `(state, memory, item) -> int` to be called by address, and compiles it on first use.
+
+    The annotations say which structs it takes. It must not raise.
+    """
+
+    def __init__(self, function: Callable[[Any, Any, int], int]) -> None:
+        self.function = function
+
+    @cached_property
+    def _native(self) -> Any:
+        state, memory, *_ = get_type_hints(self.function).values()
+        signature = numba.int64(state._numba_type_, memory._numba_type_, numba.int64)
+        with _cache_for(self.function):
+            return numba.cfunc(signature, **_OPTIONS)(self.function)
+
+    @property
+    def address(self) -> int:
+        return int(self._native.address)
+
+
+@contextmanager
+def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
+    """Numba watches only a function's own file, so name its cache folder after all that the file imports."""
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
+    before = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = before
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for module in _IMPORT.findall(source):
+        imported = _SOURCES.joinpath(*module.decode().split(".")).with_suffix(".py")
+        if imported.is_file():
+            digest.update(_fingerprint(imported).encode())
+    return digest.hexdigest()[:16]

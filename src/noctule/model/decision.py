@@ -1,0 +1,63 @@
+"""What a scheduler answers, and what it may ask of its target."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from noctule.errors import PolicyError
+from noctule.model.view import Job, View
+
+
+class Start(NamedTuple):
+    job: Job
+    hosts: Iterable[int] | None = None  # By default the first free ones, awake before asleep.
+    level: int = 0  # Of frequency; 0 is the highest.
+    checkpoint_every_s: float = 0.0
+
+
+@dataclass
+class Decision:
+    """Hosts that a kill frees are on offer in another call at the same instant."""
+
+    starts: Sequence[Start | Job] = ()
+    kills: Sequence[Job] = ()  # They are queued again, as after a failure.
+    rejections: Sequence[Job] = ()
+    levels: Mapping[Job, int] = field(default_factory=dict)  # New frequency levels for running jobs.
+    sleep: Sequence[int] = ()  # Nodes.
+    wake: Sequence[int] = ()
+    call_at_s: float | None = None  # Replaces any earlier wish.
+
+
+@runtime_checkable
+class Policy(Protocol):
+    """Called once whenever jobs or hosts come or go. It may also have `needs`, a `Need`."""
+
+    def decide(self, view: View) -> Decision: ...
+
+
+class Need(Flag):
+    NOTHING = 0
+    SLEEP = auto()
+    FREQUENCIES = auto()
+    ORACLE = auto()
+    HOLDING = auto()
+
+
+_NEEDS = {
+    Need.SLEEP: "nodes that can sleep",
+    Need.FREQUENCIES: "more than one frequency",
+    Need.ORACLE: "knowledge of the future",
+    Need.HOLDING: "jobs that hold hosts without running",
+}
+
+
+def needs_of(policy: Policy) -> Need:
+    return getattr(policy, "needs", Need.NOTHING)
+
+
+def require(policy: Policy, offered: Need, target: str) -> None:
+    """Refuses a policy that needs more than its target offers."""
+    if lacking := needs_of(policy) & ~offered:
+        wanted = " and ".join(_NEEDS[need] for need in lacking)
+        raise PolicyError(f"the scheduler needs {wanted}, which {target} cannot offer")

@@ -1,0 +1,194 @@
+"""What a scheduler written in plain Python sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from procset import ProcSet
+
+from noctule.model.bitsets import to_ranges
+from noctule.model.codes import Power, Status
+from noctule.model.scenario import Outages, Site
+from noctule.model.state import JobList, State
+from noctule.model.struct import Floats
+
+NAME_COLUMNS = ("user", "project", "queue", "name", "workflow", "image")
+
+
+@dataclass
+class Names:
+    """The text behind the numbers in the job table. It is filled as jobs are handed to the driver."""
+
+    job_ids: list[str] = field(default_factory=list)
+    by_column: dict[str, list[str]] = field(default_factory=lambda: {name: [""] for name in NAME_COLUMNS})
+
+
+class Foresight(NamedTuple):
+    """The truth, which a driver gives only to a policy that declares `Need.ORACLE`."""
+
+    run_s: Floats
+    intensity: Floats
+    outages: Outages
+
+
+class Job:
+    """A submitted job. It stays the same object, and stays up to date, through a run."""
+
+    __slots__ = ("_view", "id", "index", "limit_s", "size", "submit_s", "user")
+
+    def __init__(self, view: "View", index: int) -> None:
+        jobs = view.state.jobs
+        self._view = view
+        self.index = index
+        self.id: str = view._names.job_ids[index]
+        self.submit_s: float = jobs.submit_s.item(index)
+        self.size: int = jobs.size.item(index)
+        self.limit_s: float = jobs.limit_s.item(index)
+        self.user = view.name("user", jobs.user.item(index))
+
+    def __repr__(self) -> str:
+        return f"Job(id={self.id!r}, size={self.size}, limit_s={self.limit_s:g})"
+
+    def _column(self, name: str) -> Any:
+        return getattr(self._view.state.jobs, name).item(self.index)
+
+    @property
+    def project(self) -> str:
+        return self._view.name("project", self._column("project"))
+
+    @property
+    def queue(self) -> str:
+        return self._view.name("queue", self._column("queue"))
+
+    @property
+    def status(self) -> Status:
+        return Status(self._column("status"))
+
+    @property
+    def estimate_s(self) -> float:
+        """The predicted run time; without a predictor, the limit."""
+        return float(self._column("estimate_s"))
+
+    @property
+    def unscaled_share(self) -> float:
+        return float(self._column("unscaled_share"))
+
+    @property
+    def expected_wait_s(self) -> float | None:
+        """What its queue promises."""
+        return self._column("expected_wait_s") or None
+
+    @property
+    def restarts(self) -> int:
+        return int(self._column("restarts"))
+
+    @property
+    def start_s(self) -> float | None:
+        """Of its latest attempt. While its nodes boot, this lies ahead."""
+        return self._column("start_s") if Status.PLANNED <= self._column("status") <= Status.ENDED else None
+
+    @property
+    def expected_end_s(self) -> float | None:
+        placed = Status.PLANNED <= self._column("status") <= Status.RUNNING
+        return self._column("expected_end_s") if placed else None
+
+    @property
+    def run_s(self) -> float | None:
+        """Known once it has ended."""
+        return self._column("run_s") or None
+
+    @property
+    def hosts(self) -> ProcSet:
+        if self.start_s is None:
+            return ProcSet()
+        ranges, own = self._view.state.ranges, slice(self._column("first_range"), self._column("end_range"))
+        return ProcSet(*zip(ranges.first[own].tolist(), (ranges.end[own] - 1).tolist(), strict=True))
+
+
+class Node(NamedTuple):
+    index: int  # type: ignore[assignment]
+    group: str
+    hosts: range
+    power: Power
+    down: bool
+    idle_since_s: float | None  # None unless it is on, up and wholly free.
+
+
+class View:
+    """What a real scheduler could know now. `state` has the same as arrays, for vectorised code."""
+
+    def __init__(self, state: State, site: Site, names: Names, sizes: dict[str, int]) -> None:
+        self.state = state
+        self.site = site
+        self.sizes = sizes
+        self.foresight: Foresight | None = None
+        self.bindings: dict[int, Any] = {}  # The memories of the schedulers at work on this run.
+        self._names = names
+        self._jobs: list[Job] = []
+        self._finished: list[Job] = []
+
+    @property
+    def now_s(self) -> float:
+        return self.state.now_s
+
+    @property
+    def jobs(self) -> Sequence[Job]:
+        """Every job submitted so far, by index."""
+        for index in range(len(self._jobs), self.state.jobs.count):
+            self._jobs.append(Job(self, index))
+        return self._jobs
+
+    @property
+    def waiting(self) -> list[Job]:
+        """In order of submission, unless an order part has sorted them."""
+        return self._listed(self.state.waiting)
+
+    @property
+    def running(self) -> list[Job]:
+        """The jobs that hold hosts, by expected end."""
+        return self._listed(self.state.running)
+
+    @property
+    def finished(self) -> Sequence[Job]:
+        """In the order in which they ended."""
+        self._finished += self._listed(self.state.ended, len(self._finished))
+        return self._finished
+
+    @property
+    def host_count(self) -> int:
+        return self.state.hosts.count
+
+    @property
+    def free_count(self) -> int:
+        return self.state.plan.offer_count
+
+    @property
+    def free_hosts(self) -> ProcSet:
+        """Those that a job can start on. It waits for any that must boot."""
+        return ProcSet(*((first, end - 1) for first, end in to_ranges(self.state.plan.offer).tolist()))
+
+    @property
+    def nodes(self) -> list[Node]:
+        nodes, groups = self.state.nodes, self.site.platform.groups
+        free = np.unpackbits(self.state.plan.offer.view(np.uint8), bitorder="little")[: self.host_count]
+        idle = np.logical_and.reduceat(free, nodes.first_host[:-1]) & (nodes.power == Power.ON)
+        return [
+            Node(
+                index,
+                groups[nodes.group[index]].name,
+                range(nodes.first_host[index], nodes.first_host[index + 1]),
+                Power(nodes.power[index]),
+                bool(nodes.down[index]),
+                float(nodes.idle_since_s[index]) if idle[index] else None,
+            )
+            for index in range(nodes.count)
+        ]
+
+    def name(self, column: str, number: int) -> str:
+        """The user, project, queue, name, workflow or image that has that number in the job table."""
+        return self._names.by_column[column][number]
+
+    def _listed(self, listed: JobList, first: int = 0) -> list[Job]:
+        jobs = self.jobs
+        return [jobs[index] for index in listed.items[first : listed.count].tolist()]

@@ -1,0 +1,104 @@
+"""Loads scheduler files, and sets their options."""
+
+import ast
+import dataclasses
+import runpy
+import traceback
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from noctule.catalogue import resolve
+from noctule.errors import InputError, NoctuleError, unknown
+from noctule.model.decision import Policy
+
+
+def load_scheduler(name_or_path: str | Path, settings: Mapping[str, object] | None = None) -> Policy:
+    """Runs a scheduler file afresh and returns its `scheduler`. A setting's key is as `order.guard_s`."""
+    path = resolve("schedulers", name_or_path, ".py")
+    try:
+        policy = runpy.run_path(str(path)).get("scheduler")
+    except Exception as error:
+        raise InputError(f"{path}{_line_in(path, error)}: {_one_line(error)}") from error
+    if isinstance(policy, type) or not isinstance(policy, Policy):
+        raise InputError(f"{path} must set `scheduler` to a Scheduler, or to an object with a decide method")
+    return with_settings(policy, settings or {})
+
+
+def describe(path: Path) -> str:
+    """The first line of the file's docstring."""
+    return (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+
+
+def options(scheduler: str | Path | Policy) -> dict[str, object]:
+    """The keys that can be set, with their values."""
+    return dict(_options(load_scheduler(scheduler) if isinstance(scheduler, str | Path) else scheduler))
+
+
+def with_settings(policy: Policy, settings: Mapping[str, object]) -> Policy:
+    """A copy with those options changed. Text is read as the option's type."""
+    for key, value in settings.items():
+        if key not in (known := options(policy)):
+            raise unknown("option", key, known)
+        try:
+            policy = _replaced(policy, key, value)
+        except ValidationError as error:
+            raise InputError(f"{key}={value}: {error.errors()[0]['msg']}") from error
+    return policy
+
+
+def _fields(holder: object) -> dict[str, Any]:
+    if isinstance(holder, BaseModel):
+        return dict(holder)
+    if dataclasses.is_dataclass(holder):
+        return {field.name: getattr(holder, field.name) for field in dataclasses.fields(holder) if field.init}
+    return {}
+
+
+def _holds_options(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_holds_options, value))
+    return isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+
+
+def _options(holder: object) -> Iterator[tuple[str, object]]:
+    for name, value in _fields(holder).items():
+        if _holds_options(value):
+            for inner in value if isinstance(value, tuple | list) else (value,):
+                yield from ((f"{name}.{key}", option) for key, option in _options(inner))
+        elif not callable(value):
+            yield name, value
+
+
+def _replaced(holder: Any, key: str, value: object) -> Any:
+    if isinstance(holder, tuple | list):
+        return tuple(_replaced(part, key, value) if key in dict(_options(part)) else part for part in holder)
+    name, _, rest = key.partition(".")
+    current = getattr(holder, name)
+    if rest:
+        value = _replaced(current, rest, value)
+    if isinstance(holder, BaseModel):
+        return type(holder)(**_fields(holder) | {name: value})
+    if not rest and isinstance(current, bool | int | float | Path):
+        value = TypeAdapter(type(current)).validate_python(value)
+    return dataclasses.replace(holder, **{name: value})
+
+
+def _line_in(path: Path, error: Exception) -> str:
+    if isinstance(error, SyntaxError):
+        return f", line {error.lineno}"
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+    ]
+    return f", line {lines[-1]}" if lines else ""
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{error.title}({'.'.join(map(str, first['loc']))}): {first['msg']}"
+    if isinstance(error, NoctuleError):
+        return str(error)
+    return f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
