@@ -114,3 +114,10 @@ def test_the_default_workload_is_synthetic_seeded_and_busy_by_day():
         ((jobs["submit_s"] + start.hour * 3600 + start.minute * 60) // 3600 % 24).astype(int)
     )
     assert by_hour[11:17].sum() > 2 * by_hour[1:7].sum()
+
+
+def test_a_log_is_read_anew_when_it_changes_and_callers_cannot_spoil_it(tmp_path):
+    jobs = load(tmp_path)[0]
+    jobs.loc[0, "run_s"] = 1
+    assert load(tmp_path)[0]["run_s"][0] == 60
+    assert load(tmp_path, SWF.replace("5 60", "5 61"))[0]["run_s"][0] == 61

@@ -149,3 +149,7 @@ def test_columns_are_named_by_role(tmp_path):
 def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, text, columns, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text, columns)
+
+
+def test_a_column_with_a_usual_name_and_another_meaning_can_be_set_aside(tmp_path):
+    assert read(tmp_path, "submit,runtime,cpus,nodes\n0,5,4,n[1-2]\n", "nodes=").jobs["size"].tolist() == [4]

@@ -79,7 +79,8 @@ def durations_s(table: Table, column: str, unit: str | None = None) -> "pd.Serie
     seconds = (high.fillna(0) * 3600 + middle * 60 + low) * np.where(in_minutes, 60, 1) + days.fillna(
         0
     ) * 86_400
-    return pd.concat([plain, seconds]).reindex(table.cells.index)
+    both: pd.Series[float] = pd.concat([plain, seconds])
+    return both.reindex(table.cells.index)
 
 
 def times(table: Table, *columns: str, date_order: str | None = None) -> list[Times]:
@@ -183,13 +184,15 @@ def _date_order(table: Table, parts: dict[str, pd.DataFrame], usual: str | None)
     if day_first.any() != month_first.any():
         return "dmy" if day_first.any() else "mdy"
     if day_first.any():
-        column, line = day_first.idxmax() if day_first.sum() < month_first.sum() else month_first.idxmax()
+        column, line = every.index[
+            (day_first if day_first.sum() < month_first.sum() else month_first).argmax()
+        ]
         raise table.error(column, line, "but other dates have the day and month the other way round")
     if (first == second).all() or (every["mark"] == ".").all():  # Nobody writes month.day.year.
         return "dmy"
     if usual:
         return usual
-    column, line = (first != second).idxmax()
+    column, line = every.index[(first != second).argmax()]
     raise table.error(
         column, line, "an ambiguous date: the day or the month may be first; give --date-order dmy or mdy"
     )
@@ -202,8 +205,8 @@ def _dates(
         day, month = (
             (parts["first"], parts["second"]) if order == "dmy" else (parts["second"], parts["first"])
         )
-        year = parts["year"].astype(int)
-        year = year.where(year > 99, year + np.where(year < 70, 2000, 1900)).astype(str)
+        number = parts["year"].astype(int)
+        year = number.where(number > 99, number + np.where(number < 70, 2000, 1900)).astype(str)
         cells = cells.mask(
             cells.index.isin(parts.index),
             year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts["rest"],

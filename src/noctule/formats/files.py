@@ -44,7 +44,7 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     chunks, size = [], 0
     for chunk in _chunks(path, _CHUNK_BYTES):
         size += len(chunk)
-        if max(size, path.stat().st_size) > max_bytes:
+        if size > max_bytes:
             raise InputError(f"{path} is larger than the limit of {max_bytes >> 20:,} MiB")
         chunks.append(chunk)
     return b"".join(chunks)
@@ -57,6 +57,8 @@ def read_opening(path: Path) -> str:
 
 def _chunks(path: Path, size: int) -> Iterator[bytes]:
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB")
         with xopen(path, "rb", threads=0) as file:
             while chunk := file.read(size):
                 yield chunk

@@ -135,12 +135,14 @@ class ColumnChoice:
     def roles(self, table: Table) -> dict[str, Column]:
         found: dict[str, Column] = {}
         for role, (title, unit) in self.chosen.items():
+            if not title:  # The user says that no column holds it.
+                continue
             if key(title) not in table.cells:
                 raise InputError(f"{table.path}: {unknown('column', title, table.titles.values())}")
             found[role] = Column(key(title), unit or _KNOWN.get(key(title), (None, None))[1])
         taken = {column.key for column in found.values()}
         for name, (role, unit) in _KNOWN.items():
-            if name in table.cells and name not in taken:
+            if name in table.cells and name not in taken and role not in self.chosen:
                 found.setdefault(role, Column(name, unit))
         if "size" in self.chosen and "requested" not in self.chosen:
             found.pop("requested", None)

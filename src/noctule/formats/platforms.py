@@ -65,7 +65,9 @@ class _Group(Strict):
         )
 
     def node_group(self) -> NodeGroup:
-        sleep = TAURUS.sleep if self.sleep == "taurus" else self.sleep and Sleep(**self.sleep.model_dump())
+        sleep = TAURUS.sleep if self.sleep == "taurus" else None
+        if isinstance(self.sleep, _Sleep):
+            sleep = Sleep(**self.sleep.model_dump())
         plain = self.model_dump(exclude={"nodes", "busy_w", "frequencies", "sleep", "measured"})
         return NodeGroup(frequencies=self._levels(), sleep=sleep, **plain)
 

@@ -50,8 +50,8 @@ def read_series(path: Path, quantity: Quantity, conventions: Conventions | None 
         r"(?m)^ *(\d[\d.]*) +(?=-?\d[\d.]* *$)", r"\1,", read_text(path)
     )  # Pairs set off by spaces.
     table = parse_table(text, path, wanted, conventions or Conventions(), name_columns)
-    clocks = [column for column in table.cells if _TIME.search(column)] if table else []
-    measures = [column for column in table.cells if column not in clocks] if table else []
+    clocks = [column for column in table.cells.columns if _TIME.search(column)] if table else []
+    measures = [column for column in table.cells.columns if column not in clocks] if table else []
     if table is None or not clocks or not measures:
         example = {"price": "price_per_mwh", "carbon": "carbon_g_per_kwh", "power_cap": "cap_w"}[quantity]
         raise InputError(f"{path} needs a header with a time column and one such as {example}")
@@ -87,7 +87,10 @@ def _times(table: Table, clocks: list[str]) -> cells.Times:
     text = table.cells[column].str.replace(r" - .*", "", regex=True)  # ENTSO-E writes each period's end too.
     if "date" in clocks and "time" in clocks:
         text = (table.cells["date"] + " " + table.cells["time"]).str.strip()
-    conventions = replace(table.conventions, timezone="UTC") if "utc" in column else table.conventions
+    zone = (
+        "UTC" if "utc" in column else "Europe/Brussels" if "cetcest" in column else table.conventions.timezone
+    )
+    conventions = replace(table.conventions, timezone=zone)
     table = replace(table, cells=table.cells.assign(**{column: text}), conventions=conventions)
     times = cells.times(table, column)[0]
     in_hours = not times.dated and re.search("hours?$|^(time|offset)h$", column)

@@ -140,7 +140,7 @@ def _labels(numbers: NDArray[np.float64]) -> "pd.Series[str]":
 
 
 def _header_number(header: dict[str, str], key: str, path: Path) -> float:
-    value = header.get(key.lower(), "-1")
+    value = header.get(key.lower(), "-1").rstrip(",.;")
     digits = value.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", value) else value
     if value.lower() in ("unknown", "n/a", "none"):
         return -1

@@ -146,7 +146,7 @@ def _rows(
     # sacct quotes nothing, so there a quotation mark is part of a job's name.
     literal = delimiter == "|" and not re.search(r'^"[^"|\n]*"\|', text[:10_000], re.M)
     lines = islice(io.StringIO(text), skip, None)
-    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     width, positions = len(keys), list(kept.values())
     rows: dict[int, list[str | None]] = {}

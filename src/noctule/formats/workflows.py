@@ -27,7 +27,7 @@ class _Run(Lenient):
 
 
 class _Processor(Lenient):
-    cores: int = Field(0, alias="coreCount", ge=0)
+    cores: int = Field(default=0, alias="coreCount", ge=0)
 
 
 class _Machine(Lenient):

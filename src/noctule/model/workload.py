@@ -129,7 +129,7 @@ class Workload:
 
     def joined(self, *others: "Workload") -> Self:
         """Our jobs and the others', in order of submission. All are taken to share our clock."""
-        parts = (self, *others)
+        parts: list[Workload] = [self, *others]
         offsets = np.cumsum([0, *map(len, parts)])
         jobs = pd.concat([part.jobs for part in parts], ignore_index=True)
         edges = np.concatenate(

@@ -62,8 +62,7 @@ class FailureModel(Strict):
             node = np.where(rank == 0, event, others % nodes)
             start_s = clock_s[event].round()
             rounds.append((node, start_s, start_s + repair_s[event].round().clip(SHORTEST_S, 1e8)))
-        node, start_s, end_s = zip(*rounds, strict=True)
-        return merged(np.concatenate(node), np.concatenate(start_s), np.concatenate(end_s))
+        return merged(*(np.concatenate(column) for column in zip(*rounds, strict=True)))
 
 
 def fit_failure_model(*traces: Trace) -> FailureModel:

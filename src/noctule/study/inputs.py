@@ -1,7 +1,9 @@
 """Turns a run's inputs into the scenario that they stand for."""
 
+import hashlib
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -12,6 +14,7 @@ from noctule.errors import InputError, unknown
 from noctule.formats import eurora, platforms
 from noctule.formats.files import read_opening, read_toml
 from noctule.formats.series import Quantity
+from noctule.formats.tables import Conventions
 from noctule.formats.workloads import read_workload
 from noctule.model.platform import Platform, check_host_count
 from noctule.model.scenario import Outages, Scenario, Site, Steps
@@ -65,9 +68,9 @@ def load_jobs(inputs: Inputs) -> tuple[Workload, Platform, float]:
         log = read_toml(files["workload"], WorkloadModel).draw(inputs.seed, name)
     else:
         flops = platform.flops if platform else Platform.flops
-        log = read_workload(
-            files["workload"], columns=inputs.columns, conventions=inputs.conventions, flops=flops
-        )
+        content = b"".join(_digest(path) for field, path in files.items() if field.startswith("workload"))
+        log = _read_once(files["workload"], inputs.columns, inputs.conventions, flops, content)
+        log = replace(log, jobs=log.jobs.copy(deep=False))  # A caller's changes must not reach the cache.
     if platform is None:
         platform, remarks = inputs_jobs.default_platform(log)
         log = noted(log, *remarks)
@@ -171,6 +174,19 @@ def job_notes(workload: Workload, platform: Platform, inputs: Inputs) -> list[st
     if oversized := int((jobs["size"] > platform.hosts).sum()):
         said.append(f"Jobs larger than the machine, which are rejected: {oversized:,}.")
     return [*said, *workload.notes]
+
+
+@lru_cache(maxsize=2)
+def _read_once(
+    path: Path, columns: str | None, conventions: Conventions, flops: float, content: bytes
+) -> Workload:
+    """A campaign takes many windows of one log. `content` makes a changed file a new key."""
+    return read_workload(path, columns=columns, conventions=conventions, flops=flops)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _file(name: str) -> Path:

@@ -34,7 +34,7 @@ def two_rate(clock: Clock) -> tuple[Steps, str]:
     """Tang's tariff, by the log's local time. A log with no date starts at midnight."""
     start = clock.start or datetime(2001, 1, 1, tzinfo=UTC) + timedelta(seconds=clock.offset_s)
     days = pd.date_range(start.date(), periods=int(clock.horizon_s // _DAY_S) + 2, unit="s")
-    changes = days.append(days + pd.Timedelta(hours=_PEAK_HOUR)).sort_values()
+    changes = pd.DatetimeIndex(days.union(days + pd.Timedelta(hours=_PEAK_HOUR)))
     local = changes.tz_localize(
         start.tzinfo, ambiguous=np.ones(len(changes), bool), nonexistent="shift_forward"
     )
