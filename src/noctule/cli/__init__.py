@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 COMMANDS = (
     "compare",
     "run",
+    "campaign",
+    "tune",
     "report",
+    "deploy",
+    "loop",
     "list",
     "convert",
     "fetch",
-    "deploy",
     "ray",
 )
 

@@ -1,0 +1,116 @@
+"""A campaign's folder: one run folder for each key, and the tables that sum them up."""
+
+import fcntl
+import json
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from noctule.campaigns.fingerprints import checksum
+from noctule.campaigns.running import Outcome, Task
+from noctule.errors import InputError
+from noctule.formats.result_csv import write_csv
+from noctule.study.publishing import MANIFEST, publishing, require_free
+from noctule.study.results import RESULTS, results_table, write_results
+
+FORMAT_VERSION = 1
+FAILED = "failed.csv"
+_MARKER = ".noctule-campaign"
+_RECEIPT = "receipt.json"
+_RUNS = "runs"
+_SUMMARIES = (RESULTS, FAILED, "report.html", "figures", "tables")
+
+
+class CampaignFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @staticmethod
+    def run_name(task: Task) -> str:
+        """The run's folder, relative to ours."""
+        words = (
+            re.sub(r"[^\w.+-]", "_", str(task.columns[name]), flags=re.ASCII)
+            for name in ("workload", "scheduler")
+        )
+        return f"{_RUNS}/{'_'.join(word[-40:].lstrip('.-') for word in words)}_{task.key[:16]}"
+
+    def finished(self, task: Task) -> dict[str, float] | None:
+        """The task's metrics, if it has a result that is whole and up to date."""
+        run = self.path / self.run_name(task)
+        try:
+            receipt = json.loads((run / _RECEIPT).read_bytes())
+            valid = (
+                (receipt["format_version"], receipt["key"]) == (FORMAT_VERSION, task.key)
+                and all((run / name).stat().st_size == size for name, size in receipt["sizes"].items())
+                and all(checksum(Path(name)) == content for name, content in receipt["also_read"].items())
+            )
+            return dict(json.loads((run / "metrics.json").read_bytes())) if valid else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def store(self, task: Task, outcome: Outcome) -> dict[str, float]:
+        """Returns the metrics as a later campaign will read them."""
+        receipt = {
+            "format_version": FORMAT_VERSION,
+            "key": task.key,
+            "sizes": {name: len(content) for name, content in sorted(outcome.folder.items())},
+            "also_read": outcome.also_read,
+        }
+        with publishing(self.path / self.run_name(task), overwrite=True) as draft:
+            for name, content in outcome.folder.items():
+                (draft / name).write_bytes(content)
+            (draft / _RECEIPT).write_text(json.dumps(receipt, indent=2) + "\n")
+        return dict(json.loads(outcome.folder["metrics.json"]))
+
+    def withdraw_summaries(self) -> None:
+        """So that a campaign that is cut short never shows an earlier one's tables as its own."""
+        with publishing(self.path, overwrite=True, only=_SUMMARIES):
+            pass
+        for name in (RESULTS, FAILED, "report.html"):
+            if (self.path / name).exists():
+                raise InputError(f"{self.path / name} is in the way and was not written by noctule; move it")
+
+    def summarise(self, rows: Sequence[Mapping[str, object]], failed: pd.DataFrame) -> pd.DataFrame:
+        with publishing(self.path, overwrite=True, only=_SUMMARIES) as draft:
+            if len(failed):
+                write_csv(draft / FAILED, failed)
+            return write_results(draft / RESULTS, rows) if rows else results_table(rows)
+
+    def outdated(self, tasks: Collection[Task]) -> list[Path]:
+        """Our run folders that belong to none of `tasks`."""
+        current = {self.path / self.run_name(task) for task in tasks}
+        ours = (receipt.parent for receipt in sorted((self.path / _RUNS).glob(f"*/{_RECEIPT}")))
+        return [
+            run
+            for run in ours
+            if run not in current and re.search(r"_[0-9a-f]{16}$", run.name) and not run.is_symlink()
+        ]
+
+    @staticmethod
+    def remove(run: Path) -> None:
+        """Removes the files that we wrote, and the folder if it holds nothing else."""
+        with publishing(run, overwrite=True):
+            pass
+        (run / MANIFEST).unlink()
+        with suppress(OSError):
+            run.rmdir()
+
+
+@contextmanager
+def claim(path: Path, overwrite: bool = False) -> Iterator[CampaignFolder]:
+    """The folder, for this process alone. It must be new, empty or an earlier campaign's."""
+    if not (path / _MARKER).exists():
+        require_free(path, overwrite)
+    path.mkdir(parents=True, exist_ok=True)
+    with (path / _MARKER).open("a") as marker:
+        try:
+            fcntl.lockf(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise InputError(f"another campaign is running in {path}") from None
+        for draft in (path / _RUNS).glob(".partial-*"):  # Left by a campaign that was killed.
+            shutil.rmtree(draft)
+        yield CampaignFolder(path)

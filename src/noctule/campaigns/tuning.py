@@ -1,0 +1,251 @@
+"""Searches a scheduler's options on validation windows, with Optuna."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import optuna
+import pandas as pd
+from pydantic import Field, model_validator
+
+from noctule.campaigns.entrants import Entrant, entrant, flattened, read_entry
+from noctule.campaigns.grid import Point
+from noctule.campaigns.plan import checked_points, input_lists, opened, tasks_of
+from noctule.campaigns.workers import Workers, start_workers
+from noctule.errors import InputError, NoctuleError, unknown
+from noctule.formats.files import Strict, validated
+from noctule.formats.result_csv import write_csv
+from noctule.study.comparison import BASELINE
+from noctule.study.metrics import METRICS, WAITING_METRICS
+from noctule.study.publishing import publishing, require_free
+from noctule.study.results import REPETITIONS
+from noctule.study.runs import ProgressFactory
+
+# Starving large jobs is the cheap way to a good mean, so these hold unless the user sets others.
+GUARDS = {"max_wait_s": 1.5, "area_weighted_wait_s": 1.2}
+_LOG_SCALE_FROM = 30  # The ratio of a range's ends.
+
+
+class Range(Strict):
+    """Whole numbers if both ends are. A wide positive range is searched on a log scale."""
+
+    low: int | float
+    high: int | float
+    log: bool | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and positive on a log scale")
+        return self
+
+    def draw(self, trial: optuna.Trial, key: str) -> float:
+        log = 0 < _LOG_SCALE_FROM * self.low <= self.high if self.log is None else self.log
+        if isinstance(self.low, int) and isinstance(self.high, int):
+            return trial.suggest_int(key, self.low, self.high, log=log)
+        return trial.suggest_float(key, self.low, self.high, log=log)
+
+
+class Search(Strict):
+    scheduler: Any
+    options: dict[str, Any]
+    baseline: Any = BASELINE
+    minimise: str = "mean_bounded_slowdown"
+    limits: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=True)]] = Field(default_factory=dict)
+    trials: int = Field(50, ge=1)
+    search_seed: int = Field(0, ge=0, lt=2**32)
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """`trials` has a row for each trial: its options, its metrics as ratios to the baseline's,
+    `within_limits` and any `error`. Trial 0 leaves the searched options at the scheduler's own values."""
+
+    trials: pd.DataFrame = field(repr=False)
+    tried: Sequence[Mapping[str, object]] = field(repr=False)
+    minimise: str
+    limits: Mapping[str, float]
+
+    @property
+    def best_trial(self) -> int:
+        allowed = self.trials[self.trials["within_limits"]]
+        if allowed.empty:
+            limits = ", ".join(f"{name} at {limit:g}" for name, limit in self.limits.items())
+            raise NoctuleError(f"no trial kept within the limits ({limits} times the baseline's)")
+        return int(allowed[self.minimise].idxmin())
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The best trial's, as `settings` takes them."""
+        return dict(self.tried[self.best_trial])
+
+    @property
+    def ratios(self) -> dict[str, float]:
+        return {name: self.trials[name][self.best_trial] for name in self.trials if name in METRICS}
+
+
+def tune(
+    scheduler: str | Path,
+    options: Mapping[str, object],
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    progress: ProgressFactory | None = None,
+    **keys: Any,
+) -> Tuning:
+    """`tune("saf", {"order.guard_s": (3600, 604_800)}, workloads=[log], windows="8x3000").options`
+
+    An option is a range `(low, high)`, a list of choices or a fixed value. `keys` are a campaign's lists,
+    and the fields of `Search`. The outcome is the same for any number of workers.
+    """
+    table = {"scheduler": scheduler, "options": dict(options), **keys}
+    return run_tuning(table, out, overwrite=overwrite, workers=workers, address=address, progress=progress)
+
+
+def run_tuning(
+    source: str | Path | Mapping[str, Any],
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    progress: ProgressFactory | None = None,
+) -> Tuning:
+    """Tunes by a file, or a dict with the same keys. `out` gets trials.csv and best.toml."""
+    if out is not None:
+        require_free(Path(out), overwrite)
+    with opened(source) as (table, base):
+        lists = input_lists(table, Search.model_fields)
+        search = validated(Search, {key: table[key] for key in table if key not in lists}, "tuning")
+        limits = GUARDS | search.limits
+        for name in {search.minimise, *limits} - set(METRICS):
+            raise unknown("metric", name, METRICS)
+        entry, reference = read_entry(search.scheduler), read_entry(search.baseline)
+        space = _space(flattened(entry.options) | flattened(search.options, ("low", "high")))
+        fixed = {key: value for key, value in space.items() if not isinstance(value, Range | list)}
+        for key, searched in space.items():  # A bad name or value shows now, and not in some late trial.
+            ends = [searched.low, searched.high] if isinstance(searched, Range) else searched
+            for value in () if key in fixed else ends:
+                entrant(entry, fixed | {key: value}, base)
+        shipped, baseline = (
+            entrant(entry, fixed, base),
+            entrant(reference, flattened(reference.options), base),
+        )
+        points = checked_points(lists, base)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=search.search_seed))
+    wanted = list(dict.fromkeys([search.minimise, *limits, *WAITING_METRICS, "energy_j"]))
+    with start_workers(workers, address) as run_all:
+        judge = _Judge(run_all, points, baseline, wanted)
+        advance = progress(f"tuning of {shipped.label}", search.trials) if progress else lambda _: None
+        tried, verdicts = [fixed], [judge.ratios(shipped)]
+        for done in range(1, search.trials + 1):
+            trial = study.ask()
+            tried.append({key: _draw(trial, key, searched) for key, searched in space.items()})
+            try:
+                verdict = judge.ratios(entrant(entry, tried[-1], base))
+            except NoctuleError as error:  # Two values may be sound apart, and not together.
+                verdict = {"error": str(error)}
+            verdicts.append(verdict)
+            for name, limit in limits.items():
+                trial.set_constraint(name, float(np.nan_to_num(verdict.get(name, np.inf) / limit - 1)))
+            study.tell(trial, verdict.get(search.minimise, np.inf))
+            advance(done)
+
+    trials = pd.concat(
+        [
+            pd.DataFrame(tried, dtype=object).map(str, na_action="ignore"),
+            pd.DataFrame(verdicts, columns=[*wanted, "error"]),
+        ],
+        axis=1,
+    )
+    if trials["error"].notna().all():
+        raise NoctuleError(f"every trial failed; the first: {trials['error'][0]}")
+    within = (trials[list(limits)] <= pd.Series(limits)).all(axis=1)
+    tuning = Tuning(trials.assign(within_limits=within).rename_axis("trial"), tried, search.minimise, limits)
+    if out is not None:
+        _write(tuning, entry.scheduler, Path(out), overwrite)
+    return tuning
+
+
+class _Judge:
+    """Scores a scheduler by ratios to the baseline: of the means over windows and seeds, and from there
+    the geometric mean over workloads and settings. A window with no queue thus counts for little."""
+
+    def __init__(
+        self, run_all: Workers, points: Sequence[Point], baseline: Entrant, wanted: list[str]
+    ) -> None:
+        self._run_all, self._points, self._wanted = run_all, points, wanted
+        self._known: dict[str, dict[str, Any]] = {}  # Optuna often draws a choice again.
+        self._baseline = self._means(baseline)
+
+    def ratios(self, entrant: Entrant) -> dict[str, Any]:
+        if entrant.identity not in self._known:
+            try:
+                means = self._means(entrant)
+            except NoctuleError as error:
+                self._known[entrant.identity] = {"error": str(error)}
+            else:
+                # The margin makes nothing against nothing a ratio of 1.
+                ratios = (means + 1e-9) / (self._baseline + 1e-9)
+                overall = ratios.prod(skipna=False) ** (1 / len(ratios))
+                self._known[entrant.identity] = {name: float(overall[name]) for name in self._wanted}
+        return self._known[entrant.identity]
+
+    def _means(self, entrant: Entrant) -> pd.DataFrame:
+        tasks = tasks_of(self._points, [entrant], writes=False)
+        outcomes = dict(self._run_all(tasks))
+        for task in tasks:
+            run = f"{entrant.label} on {task.columns['workload']}"
+            if error := outcomes[task].error:
+                raise NoctuleError(f"{run}: {error}")
+            for name in sorted(set(self._wanted) - outcomes[task].metrics.keys()):
+                raise InputError(f"{run} has no {name}")
+        settings = [
+            str([item for item in point.columns.items() if item[0] not in REPETITIONS])
+            for point in self._points
+        ]
+        metrics = pd.DataFrame([outcomes[task].metrics for task in tasks], index=settings)
+        return metrics[self._wanted].groupby(level=0).mean()
+
+
+def _space(options: Mapping[str, Any]) -> dict[str, Any]:
+    space = dict(options)
+    for key, value in options.items():
+        if isinstance(value, tuple) and len(value) == 2:
+            space[key] = validated(Range, {"low": value[0], "high": value[1]}, key)
+        elif isinstance(value, dict):
+            space[key] = validated(Range, value, key)
+        elif value == []:
+            raise InputError(f"{key} is an empty list")
+    if not any(isinstance(value, Range | list) for value in space.values()):
+        raise InputError("no option has a range or a list of choices to search")
+    return space
+
+
+def _draw(trial: optuna.Trial, key: str, searched: object) -> object:
+    if isinstance(searched, list):  # By position, since Optuna takes only plain values as choices.
+        return searched[trial.suggest_categorical(key, range(len(searched)))]
+    return searched.draw(trial, key) if isinstance(searched, Range) else searched
+
+
+def _write(tuning: Tuning, scheduler: str, out: Path, overwrite: bool) -> None:
+    with publishing(out, overwrite) as draft:
+        write_csv(draft / "trials.csv", tuning.trials.reset_index())
+        if tuning.trials["within_limits"].any():
+            lines = ["[[schedulers]]", f"scheduler = {_toml(scheduler)}"]
+            lines += [
+                f"options.{_toml(key)} = {_toml([value] if isinstance(value, list) else value)}"
+                for key, value in tuning.options.items()
+            ]
+            (draft / "best.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _toml(value: object) -> str:
+    return str(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False, default=str)
