@@ -12,7 +12,6 @@ from noctule.errors import InputError
 WorkloadArgument: TypeAlias = Annotated[
     str | None,
     typer.Argument(
-        metavar="[WORKLOAD]",
         help="A job log (SWF, sacct, OAR, CSV, Parquet, Batsim JSON) or a name from `noctule list`. "
         "Without one, a synthetic workload.",
         show_default=False,
@@ -34,15 +33,33 @@ Settings: TypeAlias = Annotated[
 
 # The fields of `Inputs`, as (type, what the value is, help). That class is too slow to import for --help.
 INPUT_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
-    "platform": (str, "NAME", "A platform's name or file, or a count of nodes: 512, or 64x16 hosts each."),
+    "platform": (str, "NAME", "A platform's name or file, or Taurus nodes: 512, or 64x16 hosts."),
     "jobs": (str, "A:B", "Only this slice of the usable jobs, on an empty machine."),
-    "seed": (int, "N", "For the synthetic workload, drawn failures and random schedulers."),
-    "failures": (str, "FILE", "A failure trace, or a failure model's file or name."),
-    "power_cap": (str, "WATTS_OR_FILE", "A cap on the whole machine's draw, such as 45kW."),
-    "price": (str, "FILE", "Electricity prices over time, one price per kWh, or two-rate."),
-    "carbon": (str, "FILE", "Carbon intensity over time, or one figure in g per kWh."),
-    "columns": (str, "OURS=THEIRS,...", "A job table's column names, where they are not the usual ones."),
-    "load_factor": (float, "X", "Submit the jobs X times as fast."),
+    "seed": (int, "N", "Seeds every model and scheduler that draws at random."),
+    "power_cap": (str, "WATTS_OR_FILE", "A cap on the machine's draw, such as 12kW, or a table over time."),
+    "price": (str, "FILE", "A table over time, a price per kWh, or two-rate."),
+    "carbon": (str, "FILE", "A table over time, or grams of CO2 per kWh."),
+    "failures": (str, "FILE", "A table of outages, Batsim events, a model file, or lanl."),
+    "failure_system": (int, "N", "The system to take from a table that holds several."),
+    "failure_start": (str, "DATE", "The table's date at the log's first submission."),
+    "failure_rate": (float, "X", "Multiplies a failure model's rate."),
+    "node_mtbf_s": (float, "SECONDS", "Told to schedulers; else that of the year before."),
+    "checkpoint_s": (float, "SECONDS", "The time that a checkpoint takes."),
+    "restart_s": (float, "SECONDS", "The time that a restart from a checkpoint takes."),
+    "restart_limit": (int, "N", "Restarts before a job is abandoned."),
+    "columns": (str, "LIST", "A job table's columns: submit=NAME,size=NAME, or all in order."),
+    "date_order": (str, "dmy|mdy", "Settles dates such as 01/02/2024."),
+    "decimal": (str, ".|,", "Settles numbers such as 1,234."),
+    "timezone": (str, "ZONE", "The zone of times written without one, such as Europe/Paris."),
+    "start": (str, "DATE", "The date of the log's first submission, in place of its own."),
+    "load_factor": (float, "X", "Jobs arrive this many times as fast."),
+    "scale_sizes": (bool, None, "Scale sizes from the log's machine to the platform, rounding up."),
+    "unscaled_shares": (str, "LIST", "Shares of run time that ignore frequency, by user id: 0,0.3,0.6."),
+    "model_power": (bool, None, "Draw watts for jobs that have none."),
+    "model_io": (bool, None, "Draw I/O demand for jobs that have none."),
+    "images": (int, "N", "Give each job one of this many container images."),
+    "workflows": (list[str], "FILE", "A WfFormat file to mix into the log. Repeatable."),
+    "workflow_count": (int, "N", "Workflow runs to mix in; else one for each file."),
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 Units = tuple[tuple[float, str], ...]
-DURATION_UNITS: Units = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+DURATION_UNITS: Units = ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"))
 POWER_UNITS: Units = ((1e6, "MW"), (1e3, "kW"), (1, "W"))
 _ENERGY_UNITS: Units = ((3.6e12, "GWh"), (3.6e9, "MWh"), (3.6e6, "kWh"), (3.6e3, "Wh"))
 _MASS_UNITS: Units = ((1e3, "t"), (1, "kg"))

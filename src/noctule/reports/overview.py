@@ -28,7 +28,7 @@ def intervals_figure(standings: Standings, colour: dict[str, str]) -> Figure:
         axes.hlines(place, low, high, colors=shades, linewidth=2.5, alpha=0.55)
         axes.scatter(ratios[metric], place, c=shades, zorder=3)
         axes.set_title(MEASURES[metric].label)
-        _ratio_axis(axes, axes.xaxis, metric, pd.concat([ratios[metric], low, high]), ticks=4)
+        _ratio_axis(axes, axes.xaxis, metric, pd.concat([ratios[metric], low, high]), ticks=5)
     for axes in plots[len(ratios.columns) :]:
         axes.set_visible(False)
     plots[0].set_yticks(place, [short(name) for name in ratios.index])
@@ -105,6 +105,9 @@ def _label(axes: Axes, points: pd.DataFrame, colour: dict[str, str], characters:
         left, height = next(free, (x + 0.025, y))
         taken.append((left, left + width, height))
         anchor, side = (left, "left") if left > x else (left + width, "right")
-        axes.text(anchor, height, text, color=colour[name], ha=side, va="center", transform=axes.transAxes)
+        written = axes.text(
+            anchor, height, text, color=colour[name], ha=side, va="center", transform=axes.transAxes
+        )
+        written.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85})
         if abs(height - y) > 1.5 * line:
             axes.plot([x, anchor], [y, height], color=colour[name], linewidth=0.5, transform=axes.transAxes)

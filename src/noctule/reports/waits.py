@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from noctule.reports.drawing import blank, panels, short
 from noctule.reports.measures import DURATION_UNITS, unit_for
@@ -22,7 +23,9 @@ def wait_tables(runs: Mapping[str, RunFolder]) -> tuple[pd.DataFrame, pd.DataFra
     for name, run in runs.items():
         waited = "recorded_wait_s" if name == RECORDED else "wait_s"
         jobs = run.jobs(["user", "resources", waited]).rename(columns={waited: "wait_s"})
-        jobs["hosts"] = _size_classes(jobs["resources"].to_numpy())
+        jobs["hosts"] = _size_classes(
+            np.minimum(jobs["resources"].to_numpy(), run.record["platform"]["hosts"])
+        )
         by_size.append(_summed_up(jobs, "hosts", name))
         users = _summed_up(jobs[jobs["user"] != ""], "user", name)
         by_user.append(users.sort_values("jobs", ascending=False, kind="stable"))
@@ -44,7 +47,7 @@ def waits_figure(by_size: pd.DataFrame, by_user: pd.DataFrame, colour: dict[str,
     return figure
 
 
-def _size_classes(sizes: "np.ndarray") -> pd.Categorical:
+def _size_classes(sizes: NDArray[np.int64]) -> pd.Categorical:
     doublings = np.ceil(np.log2(sizes)).astype(int)
     first, last = doublings.min(), doublings.max()
     step = -(-(last - first + 1) // _MOST_SIZE_CLASSES)

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from noctule import catalogue
-from noctule.errors import unknown
+from noctule.errors import PolicyError, unknown
+from noctule.model.platform import Platform
 from noctule.study.publishing import publishing
 from noctule.study.results import RESULTS, results_table, write_results
 from noctule.study.runs import (
@@ -23,6 +25,9 @@ from noctule.study.runs import (
     scheduler_file,
     scheduler_name,
 )
+
+if TYPE_CHECKING:
+    from noctule.model.decision import Policy
 
 BASELINE = "easy"
 DEFAULT_SCHEDULERS = ("saf", "wfp3", "gnn-rl", "easy-sleep", "harmonic")
@@ -46,9 +51,13 @@ def compare(
     check_request(simulator, out, overwrite)
     entrants = _named([schedulers] if isinstance(schedulers, str | Path) else schedulers or _defaults())
     own_settings = _share_out(settings or {}, entrants)
-    for name, scheduler in entrants.items():
-        load_policy(scheduler, own_settings[name])  # A mistake should show before the first run.
+    policies = {name: load_policy(scheduler, own_settings[name]) for name, scheduler in entrants.items()}
     case = prepare(inputs_of(workload, inputs))
+    for name, refusal in _refusals(policies, case.scenario.site.platform).items():
+        if schedulers:
+            raise PolicyError(f"{name}: {refusal}")
+        del entrants[name]
+        case = replace(case, notes=(*case.notes, f"{name} is left out: {refusal}."))
     jobs = case.scenario.workload
     rows = []
     with nullcontext() if out is None else publishing(Path(out), overwrite) as draft:
@@ -75,6 +84,20 @@ def _defaults() -> list[str]:
     return [name for name in DEFAULT_SCHEDULERS if name in shipped]
 
 
+def _refusals(policies: Mapping[str, "Policy"], platform: Platform) -> dict[str, PolicyError]:
+    """Why the platform cannot run some of them, which is better known before the first run."""
+    from noctule.engine.simulation import offered_by
+    from noctule.model.decision import require
+
+    refusals = {}
+    for name, policy in policies.items():
+        try:
+            require(policy, offered_by(platform), f"the platform {platform.name}")
+        except PolicyError as refusal:
+            refusals[name] = refusal
+    return refusals
+
+
 def _named(schedulers: Sequence[SchedulerSource]) -> dict[str, SchedulerSource]:
     """The baseline and each scheduler once. Different ones of one name are numbered."""
     named: dict[str, SchedulerSource] = {}
@@ -92,10 +115,7 @@ def _share_out(
 ) -> dict[str, dict[str, object]]:
     from noctule.policies.loading import options
 
-    offered = {
-        name: set(options(scheduler)) if settings and isinstance(scheduler, Path) else set()
-        for name, scheduler in entrants.items()
-    }
+    offered = {name: set(options(scheduler)) for name, scheduler in entrants.items()}
     known: set[str] = set().union(*offered.values())
     for key in sorted(settings.keys() - known):
         raise unknown("scheduler option", key, known)

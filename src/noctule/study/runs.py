@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from noctule import catalogue
-from noctule.errors import InputError, unknown
+from noctule.errors import unknown
 from noctule.formats.files import validated
 from noctule.model.scenario import Scenario
 from noctule.model.schedule import Schedule
@@ -26,7 +26,7 @@ from noctule.study.publishing import publishing, require_free
 from noctule.study.run_folder import BATSIM_PREFIX, outage_table, write_run_files
 
 if TYPE_CHECKING:
-    from noctule.model.policy import Policy
+    from noctule.model.decision import Policy
 
 SchedulerSource: TypeAlias = "str | Path | Policy"
 # Told a scheduler's name and the number of jobs, it returns what to call with the count of jobs ended.
@@ -72,8 +72,7 @@ def run(
     `inputs` are the fields of `Inputs`, such as `platform`, `jobs="0:1000"` or `power_cap`.
     """
     check_request(simulator, out, overwrite)
-    if isinstance(scheduler, str | Path):
-        scheduler_file(scheduler)  # A misspelt name should not wait for a long log to be read.
+    load_policy(scheduler, settings or {})  # A mistake should show before a long log is read.
     case = prepare(inputs_of(workload, inputs))
     name = scheduler_name(scheduler)
     return run_case(
@@ -101,12 +100,6 @@ def inputs_of(workload: str | Path | None, others: Mapping[str, Any]) -> Inputs:
 
 def prepare(inputs: Inputs) -> Case:
     scenario = load_scenario(inputs)
-    smallest, hosts = scenario.workload.jobs["size"].min(), scenario.site.platform.hosts
-    if smallest > hosts:
-        raise InputError(
-            f"every job of {scenario.workload.name} is larger than the machine: "
-            f"the smallest needs {smallest} hosts, and there are {hosts}"
-        )
     checksums = {role: _checksum(path) for role, path in input_files(inputs).items()}
     return Case(scenario, inputs.model_dump(mode="json"), checksums, tuple(notes(scenario, inputs)))
 
@@ -125,9 +118,7 @@ def run_case(
     """Simulates, measures and, if `out` is given, writes a folder that appears whole or not at all."""
     check_request(simulator, out, overwrite)
     policy = load_policy(scheduler, settings or {})
-    checksums = dict(case.checksums)
-    if isinstance(scheduler, str | Path):
-        checksums["scheduler"] = _checksum(scheduler_file(scheduler))
+    checksums = {**case.checksums, **_scheduler_checksums(scheduler, policy)}
     with nullcontext() if out is None else publishing(out, overwrite) as draft:
         schedule = _simulate(case.scenario, policy, simulator, progress, draft)
         jobs, power = job_table(schedule), power_table(schedule)
@@ -167,13 +158,20 @@ def scheduler_name(scheduler: SchedulerSource) -> str:
 
 
 def load_policy(scheduler: SchedulerSource, settings: Mapping[str, object]) -> "Policy":
-    from noctule.policies.loading import load_scheduler
+    from noctule.policies.loading import load_scheduler, with_settings
 
     if isinstance(scheduler, str | Path):
         return load_scheduler(scheduler, settings)
-    if settings:
-        raise InputError("settings apply to a scheduler's name or file, not to an object")
-    return scheduler
+    return with_settings(scheduler, settings)
+
+
+def _scheduler_checksums(scheduler: SchedulerSource, policy: "Policy") -> dict[str, str]:
+    """Of its file, and of those that its options name, such as weights."""
+    from noctule.policies.loading import options
+
+    files = {"scheduler": scheduler_file(scheduler)} if isinstance(scheduler, str | Path) else {}
+    files |= {key: path for key, path in options(policy).items() if isinstance(path, Path) and path.is_file()}
+    return {role: _checksum(path) for role, path in files.items()}
 
 
 def _simulate(
