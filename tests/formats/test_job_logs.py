@@ -48,7 +48,7 @@ def test_swf_reads_the_same_however_it_is_saved(tmp_path, name, pack):
         (SWF[:-10], "line 9: 15 fields"),
         ("; MaxProcs: 4\n", "holds no job"),
         ("", "is empty"),
-        (SWF.replace("1 -1 -1 -1\n12", "1 -1 15 -1\n12"), "job 11 depends on job 15"),
+        (SWF.replace("1 -1 -1 -1\n12", "1 -1 15 -1\n12"), "job '11' depends on job '15'"),
     ],
 )
 def test_a_faulty_swf_is_refused_with_its_cause(tmp_path, text, message):

@@ -35,6 +35,11 @@ class Lenient(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+def printable(text: str) -> str:
+    """A file's text as it may stand in a message: on one line, with no terminal codes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def uncompressed(path: Path) -> Path:
     """The path without its compression suffix, whose stem and suffix tell a file's name and kind."""
     return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
@@ -114,4 +119,4 @@ def validated(model: type[Model], content: object, source: object) -> Model:
         raise InputError(f"{source}: {unknown('key', str(problem['loc'][-1]), keys)}")
     place = ".".join(str(part) for part in problem["loc"] if not _UNION_BRANCH.match(str(part)))
     message = problem["msg"].removeprefix("Value error, ")
-    raise InputError(f"{source}: {place}: {message}" if place else f"{source}: {message}")
+    raise InputError(printable(f"{source}: {place}: {message}" if place else f"{source}: {message}"))

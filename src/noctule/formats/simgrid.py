@@ -85,7 +85,7 @@ def _root(path: Path) -> Element:
     except DefusedXmlException:
         raise InputError(f"{path} declares XML entities, which are refused") from None
     if root.tag != "platform":
-        raise InputError(f"{path} is not a SimGrid platform: it opens with <{root.tag}>")
+        raise InputError(f"{path} is not a SimGrid platform: it opens with {root.tag!r}")
     return root
 
 

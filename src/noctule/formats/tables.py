@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noctule.errors import InputError
-from noctule.formats.files import MAX_FILE_BYTES, read_bytes
+from noctule.formats.files import MAX_FILE_BYTES, printable, read_bytes
 from noctule.model.workload import check_job_count
 
 _DELIMITERS = ",;\t|"
@@ -173,4 +173,4 @@ def _rows(
         del rows[total_line]
     frame = pd.DataFrame(list(rows.values()), index=pd.Index(rows, dtype=int), columns=list(kept), dtype=str)
     frame = pd.DataFrame({name: frame[name].str.strip() for name in kept}, index=frame.index)
-    return Table(path, frame, dict(zip(keys, header, strict=False)), delimiter, conventions)
+    return Table(path, frame, dict(zip(keys, map(printable, header), strict=False)), delimiter, conventions)

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from noctule.errors import InputError
-from noctule.formats.files import Lenient, parse_json, read_text, uncompressed, validated
+from noctule.formats.files import Lenient, parse_json, printable, read_text, uncompressed, validated
 from noctule.model.workload import Workload
 
 
@@ -78,7 +78,9 @@ def parse_workflow(content: object, path: Path) -> Workload:
     try:
         rows = {task: row for row, task in enumerate(sorter.static_order())}
     except CycleError as error:
-        raise InputError(f"{path}: workflow {name!r} has a cycle: {' -> '.join(error.args[1])}") from None
+        raise InputError(
+            f"{path}: workflow {name!r} has a cycle: {printable(' -> '.join(error.args[1]))}"
+        ) from None
     table = pd.DataFrame(
         {
             "job_id": list(rows),

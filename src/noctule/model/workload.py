@@ -144,7 +144,7 @@ class Workload:
         for parent, child in edges[edges[:, 0] >= edges[:, 1]][:1]:
             ids = jobs["job_id"]
             raise InputError(
-                f"{self.name}: job {ids.iloc[child]} depends on job {ids.iloc[parent]}, "
+                f"{self.name}: job {ids.iloc[child]!r} depends on job {ids.iloc[parent]!r}, "
                 "which is not submitted before it"
             )
         origin_s = float(jobs["submit_s"].iloc[0])
