@@ -12,6 +12,7 @@ _HOMES = {
     ".frequencies": ("FixedFrequency", "SlowIntoSlack"),
     ".orders": ("Regressed", "Score", "Shortest", "SmallestArea", "Unicef", "Wfp3"),
     ".placement": ("Compact", "Efficient"),
+    ".power_prediction": ("PowerHistory",),
     ".prediction": ("Oracle", "PowerOracle"),
     ".recovery": ("Checkpoint", "Requeue"),
     ".scheduler": ("Scheduler",),
