@@ -3,6 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from platformdirs import user_cache_path
+
+# Tests that give a process another home still share what has been compiled.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache_path("noctule") / "compiled"))
 
 
 @pytest.fixture(scope="session")
