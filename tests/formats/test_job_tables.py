@@ -7,6 +7,7 @@ import pytest
 from support.input_samples import SACCT, TABLE, save
 
 from noctule.errors import InputError
+from noctule.formats.files import read_text
 from noctule.formats.tables import Conventions
 from noctule.formats.workloads import read_workload
 
@@ -153,3 +154,19 @@ def test_a_doubtful_table_is_refused_with_its_cause(tmp_path, text, columns, mes
 
 def test_a_column_with_a_usual_name_and_another_meaning_can_be_set_aside(tmp_path):
     assert read(tmp_path, "submit,runtime,cpus,nodes\n0,5,4,n[1-2]\n", "nodes=").jobs["size"].tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("name", "delimiter"),
+    [
+        ("ALCF-Mira.lumos.csv.gz", ","),
+        ("NREL-Eagle-sample.csv.gz", ","),
+        ("sacct-aws-steps.txt.gz", "|"),
+        ("sacct-xdmod-phillips.log.gz", "|"),
+    ],
+)
+def test_real_tables_read_the_same_from_a_european_spreadsheet(tmp_path, data, name, delimiter):
+    text = read_text(data / "site" / name)
+    first, rest = re.sub(r"(\d)\.(\d)", r"\1,\2", text.replace(delimiter, ";")).split("\n", 1)
+    saved = f"\ufeffJob export\n\n{first.upper() if delimiter == ',' else first}\n;;;\n{rest}\n\n"
+    pd.testing.assert_frame_equal(read(tmp_path, saved.replace("\n", "\r\n")).jobs, read(tmp_path, text).jobs)

@@ -184,15 +184,13 @@ def _date_order(table: Table, parts: dict[str, pd.DataFrame], usual: str | None)
     if day_first.any() != month_first.any():
         return "dmy" if day_first.any() else "mdy"
     if day_first.any():
-        column, line = every.index[
-            (day_first if day_first.sum() < month_first.sum() else month_first).argmax()
-        ]
+        column, line = every.index[day_first if day_first.sum() < month_first.sum() else month_first][0]
         raise table.error(column, line, "but other dates have the day and month the other way round")
     if (first == second).all() or (every["mark"] == ".").all():  # Nobody writes month.day.year.
         return "dmy"
     if usual:
         return usual
-    column, line = every.index[(first != second).argmax()]
+    column, line = every.index[first != second][0]
     raise table.error(
         column, line, "an ambiguous date: the day or the month may be first; give --date-order dmy or mdy"
     )
@@ -201,6 +199,7 @@ def _date_order(table: Table, parts: dict[str, pd.DataFrame], usual: str | None)
 def _dates(
     table: Table, column: str, cells: "pd.Series[str]", parts: pd.DataFrame, order: str
 ) -> "pd.Series[float]":
+    cells = cells.str.upper()
     if len(parts):
         day, month = (
             (parts["first"], parts["second"]) if order == "dmy" else (parts["second"], parts["first"])

@@ -32,6 +32,7 @@ def read_resources(table: Table, roles: dict[str, Column], run_s: "pd.Series[flo
         text = cells.labels(table, roles[role].key) if role in roles else pd.Series("", table.cells.index)
         if not text.str.contains(name, case=False).any():
             return pd.Series(np.nan, table.cells.index)
+        text = text.str.replace(r"=([0-9]+),([0-9])", r"=\1.\2", regex=True)  # A decimal comma.
         parts = text.str.extract(f"(?i)(?:^|,){name}{mark}({_AMOUNT})([{_PREFIXES}]?)(?:$|[,(])")
         values = cells.floats(parts[0]) * _factors(parts[1], base)
         return values.where(values > 0)

@@ -15,10 +15,10 @@ from defusedxml import DefusedXmlException, ElementTree
 from noctule.errors import InputError
 from noctule.formats.files import read_text
 from noctule.formats.hosts import Host, Pstate
-from noctule.model.platform import check_host_count
 from noctule.storage import atomically
 
 MAX_XML_BYTES = 512 * 2**20
+MAX_XML_HOSTS = 1_000_000
 MASTER = "master_host"
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", re.ASCII)
 # Full routing would take memory in the square of the hosts. Vivaldi keeps no table, and hosts at one place
@@ -38,7 +38,8 @@ def read_hosts(path: Path, master: str = MASTER) -> list[Host]:
     sources = list(_sources(_root(path)))
     try:
         ranges = [_radical(element) for element, _ in sources]
-        check_host_count(sum(len(span) for spans in ranges for span in spans), "the platform")
+        if (count := sum(len(span) for spans in ranges for span in spans)) > MAX_XML_HOSTS:
+            raise InputError(f"it has {count:,} hosts, over the limit of {MAX_XML_HOSTS:,} for XML")
         hosts = [
             host
             for (element, zone), spans in zip(sources, ranges, strict=True)

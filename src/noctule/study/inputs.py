@@ -141,6 +141,12 @@ def notes(scenario: Scenario, inputs: Inputs) -> list[str]:
         said.append(
             "No failure precedes the run, so schedulers know no failure rate; --node-mtbf-s gives one."
         )
+    jobs = scenario.workload.jobs
+    idle_w = min(group.idle_w / group.hosts_per_node for group in platform.groups)
+    if (jobs["power_w"] < idle_w * jobs["size"]).sum() > jobs["power_w"].count() / 2:
+        said.append(
+            "Most jobs' logged watts are below their hosts' idle watts: describe the machine with --platform."
+        )
     if "platform" not in input_files(inputs):
         said.append(
             f"Power is modelled: each of the {platform.nodes:,} nodes has the figures "

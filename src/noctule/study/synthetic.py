@@ -72,12 +72,12 @@ class WorkloadModel(Strict):
         limit_s = np.array(self.limits_s)[limit]
         run_s = np.maximum((used * limit_s).round(), 1)
 
-        # Sessions are spaced by their work as much as by chance, which keeps the load near its aim.
+        # The pause after a session follows its work as much as chance, which keeps the load near its aim.
         work_s = np.bincount(session, kind_size[kind] * run_s) / self.hosts / self.load
         spacing_s = (work_s + work_s.mean() * random.exponential(size=sessions)) / 2
         elapsed_s = _quantiles(self.session_gap_s, random.random(self.jobs)).cumsum()
         within_s = elapsed_s - elapsed_s[np.searchsorted(session, session)]
-        submit_s = (self._on_the_clock(spacing_s.cumsum())[session] + within_s).round()
+        submit_s = (self._on_the_clock(spacing_s.cumsum() - spacing_s)[session] + within_s).round()
         order = np.argsort(submit_s, kind="stable")
         table = pd.DataFrame(
             {
