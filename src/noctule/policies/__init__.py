@@ -7,6 +7,8 @@ _HOMES = {
     "noctule.model.decision": ("Decision", "Need", "Policy", "Start"),
     "noctule.model.view": ("Job", "View"),
     ".conservative": ("Conservative",),
+    ".dispatch.planning": ("Cp", "CpHybrid"),
+    ".dispatch.ranks": ("ListRank", "QueuePriority"),
     ".easy": ("Easy",),
     ".fairshare": ("FairShare",),
     ".frequencies": ("FixedFrequency", "SlowIntoSlack"),
@@ -17,6 +19,8 @@ _HOMES = {
     ".recovery": ("Checkpoint", "Requeue"),
     ".scheduler": ("Scheduler",),
     ".sleep": ("SleepWhenIdle", "WakeAhead", "WarmReserve"),
+    ".uncertainty.risk": ("RiskCheckpoint", "RiskPlacement"),
+    ".uncertainty.run_time": ("Probabilistic",),
     ".unreserved": ("Greedy", "NoBackfill"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
