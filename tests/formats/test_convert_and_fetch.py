@@ -14,6 +14,7 @@ from noctule.cli import app
 from noctule.errors import InputError
 from noctule.formats.files import read_bytes
 from noctule.formats.platforms import read_platform
+from noctule.formats.simgrid import read_hosts
 from noctule.formats.workloads import read_workload
 from noctule.study.conversion import convert
 from noctule.study.inputs import Inputs, load_scenario
@@ -60,6 +61,21 @@ def test_the_command_writes_a_platform(tmp_path):
     result = CliRunner().invoke(app, ["convert", "eurora", "--out", str(tmp_path / "p.xml")])
     assert "1,024 hosts on 64 nodes" in result.output
     assert read_platform(tmp_path / "p.xml").groups[1].gpus == 2
+
+
+@pytest.mark.parametrize(
+    ("option", "message"), [("--jobs=3", "not a slice"), ("--price=2", "cannot hold price")]
+)
+def test_the_command_refuses_an_option_in_one_line(tmp_path, option, message):
+    result = CliRunner().invoke(app, ["convert", option, "--out", str(tmp_path / "w.json")])
+    (line,) = result.output.splitlines()
+    assert result.exit_code and message in line
+
+
+def test_a_logs_platform_has_a_pstate_for_its_jobs_watts(tmp_path):
+    convert(Inputs(workload=save(tmp_path, "jobs.csv", TABLE)), tmp_path / "p.xml")
+    watts = [pstate.full_w for pstate in read_hosts(tmp_path / "p.xml")[0].pstates]
+    assert max(watts) == pytest.approx(250.25, rel=0.03)
 
 
 @pytest.fixture

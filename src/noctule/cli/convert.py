@@ -18,9 +18,12 @@ def convert(
     **inputs: Any,
 ) -> None:
     """Write a log as Batsim JSON or SWF, or a platform as SimGrid XML."""
+    from noctule.formats.files import validated
     from noctule.study import conversion
     from noctule.study.inputs import Inputs
 
     given = {field: value for field, value in inputs.items() if value is not None}
-    for line in conversion.convert(Inputs(workload=workload, **given), out, overwrite):
+    for line in conversion.convert(
+        validated(Inputs, {"workload": workload, **given}, "options"), out, overwrite
+    ):
         typer.echo(line)

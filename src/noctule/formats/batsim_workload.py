@@ -96,7 +96,7 @@ def parse_batsim_workload(content: object, path: Path, flops: float = 1e9) -> Wo
 def write_batsim_workload(workload: Workload, path: Path, platform: Platform) -> None:
     """Each job gets a compute profile that lasts its run time on the platform's hosts of speed 1."""
     jobs = workload.jobs
-    ids = _batsim_ids(jobs["job_id"])
+    ids = batsim_ids(jobs["job_id"])
     profiles, run_s = pd.factorize(jobs["run_s"])
     records: list[dict[str, object]] = [
         {"id": job_id, "subtime": submit_s, "res": size, "profile": f"p{profile}"}
@@ -128,7 +128,7 @@ def write_batsim_workload(workload: Workload, path: Path, platform: Platform) ->
         file.write(json.dumps(content) + "\n")
 
 
-def _batsim_ids(job_ids: "pd.Series[str]") -> list[str]:
+def batsim_ids(job_ids: "pd.Series[str]") -> list[str]:
     """Batsim needs ids that are distinct, and aborts on some that hold ! or its workload name, w0."""
     ids = (
         job_ids.str.replace(r"[^A-Za-z0-9_.+-]", "_", regex=True).str.replace("w0", "w_0").replace("", "job")

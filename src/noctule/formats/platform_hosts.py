@@ -36,7 +36,8 @@ def hosts_of(platform: Platform, extra_pstates: Sequence[Sequence[Pstate]] = ())
 def _properties(platform: Platform, group: NodeGroup, extra: Sequence[Pstate]) -> dict[str, str]:
     def pstate(flops: float, idle_w: float, busy_w: float) -> Pstate:
         width = group.hosts_per_node
-        return Pstate(flops, idle_w / width, busy_w / width, busy_w / width)
+        # With epsilon at idle, a host that a slower partner holds back draws in proportion to its load.
+        return Pstate(flops, idle_w / width, idle_w / width, busy_w / width)
 
     flops = platform.flops * group.speed
     pstates = [pstate(flops * level.speed, group.idle_w, level.busy_w) for level in group.frequencies]

@@ -8,7 +8,7 @@ from noctule.formats import platforms
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import uncompressed
 from noctule.formats.swf import write_swf
-from noctule.study.inputs import Inputs, given_platform, input_files, job_notes, load_jobs
+from noctule.study.inputs import Inputs, input_files, job_notes, load_jobs
 
 
 def convert(inputs: Inputs, out: Path, overwrite: bool = False) -> list[str]:
@@ -19,6 +19,8 @@ def convert(inputs: Inputs, out: Path, overwrite: bool = False) -> list[str]:
     suffix = uncompressed(out).suffix.lower()
     if suffix not in (".json", ".swf", ".xml"):
         raise InputError(f"{out}: the name must end in .json (Batsim), .swf, or .xml (a SimGrid platform)")
+    if unheld := [field for field in ("failures", "power_cap", "price", "carbon") if getattr(inputs, field)]:
+        raise InputError(f"{out.name} cannot hold {unheld[0].replace('_', ' ')}; give that option to the run")
     if suffix == ".xml" and inputs.workload and _is_platform(inputs.workload):
         inputs = inputs.model_copy(update={"workload": None, "platform": inputs.workload})
     if out.exists():
@@ -29,11 +31,12 @@ def convert(inputs: Inputs, out: Path, overwrite: bool = False) -> list[str]:
                 f"{out} exists; choose another name" + ("" if out.is_dir() else ", or give --overwrite")
             )
 
-    if suffix == ".xml":
-        platform = given_platform(inputs) or load_jobs(inputs)[1]
-        platforms.write_platform(platform, out)
-        return [f"Wrote {platform.hosts:,} hosts on {platform.nodes:,} nodes to {out}."]
     workload, platform, _ = load_jobs(inputs)
+    if suffix == ".xml":
+        from noctule.batsim.pstates import extra_pstates  # It loads the engine, which a log does not need.
+
+        platforms.write_platform(platform, out, extra_pstates(platform, workload))
+        return [f"Wrote {platform.hosts:,} hosts on {platform.nodes:,} nodes to {out}."]
     said = [f"Wrote {len(workload):,} jobs to {out}.", *job_notes(workload, platform, inputs)]
     if suffix == ".json":
         write_batsim_workload(workload, out, platform)

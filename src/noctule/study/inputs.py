@@ -214,7 +214,7 @@ def _workload_file(name: str) -> Path:
         return log.cached
     if path.suffix or len(path.parts) > 1 or path.is_dir():
         return _file(name)
-    raise InputError(f"{name}: no such file, and an {unknown('workload', name, [*known, *public_logs()])}")
+    raise InputError(f"no such file, and {unknown('workload', name, [*known, *public_logs()])}")
 
 
 def _failures_file(name: str) -> Path:
