@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from noctule.campaigns.campaign import run_campaign as run_campaign
+    from noctule.campaigns.tuning import tune as tune
     from noctule.reports import compare as compare
     from noctule.reports import write_report as write_report
     from noctule.study.results import read_results as read_results
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "run": "noctule.study.runs",
     "compare": "noctule.reports",
+    "run_campaign": "noctule.campaigns.campaign",
+    "tune": "noctule.campaigns.tuning",
     "write_report": "noctule.reports",
     "read_results": "noctule.study.results",
     "RunFolder": "noctule.study.run_folder",

@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,15 @@ def test_compare_needs_no_argument():
         assert table[name].split()[1] == f"{slowdown / results['mean_bounded_slowdown']['easy']:.2f}"
         assert f"Running {name} on" in done.stderr
     assert Path("results/compare/figures/gantt.png").exists()
+
+
+def test_a_single_job_that_never_waits_is_compared(tmp_path):
+    write_swf(tmp_path / "one.swf", [(0, 1, 1, 1)])
+    done = command("compare one.swf --scheduler saf --set order.guard_s=60 --out out")
+    assert "Stay with easy" in done.stdout
+    assert "saf ran with order.guard_s=60" in done.stdout
+    assert not re.search(r"\b(nan|inf)\b", done.stdout)
+    assert Path("out/report.html").exists()
 
 
 @pytest.mark.parametrize("verb", ["run", "compare"])

@@ -99,7 +99,7 @@ def test_options_make_candidates_and_other_columns_make_settings(ranked):
     standings = ranked(*groups)
     assert standings.settings == ["log", "log (power_cap=9000.0)", "log (power_cap=caps.csv)"]
     assert standings.pareto == ["saf (order.guard_s=3600)"]
-    assert standings.study.arguments[advise(standings).choice] == "--scheduler saf --set order.guard_s=3600"
+    assert standings.study.options[advise(standings).choice] == ["order.guard_s=3600"]
 
 
 def test_seeds_that_change_nothing_are_not_evidence(ranked):

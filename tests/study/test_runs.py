@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,9 @@ import pytest
 from support.small_logs import write_swf
 
 import noctule
-from noctule.errors import InputError
+from noctule.errors import InputError, PolicyError
+from noctule.formats.platforms import write_platform
+from noctule.model.platform import TAURUS, Platform
 from noctule.study.runs import scheduler_file
 
 # On four hosts. The third job backfills, and the fourth is too large.
@@ -73,6 +76,16 @@ def test_a_setting_goes_to_the_schedulers_that_have_it(log):
     assert results["energy_j"][1] == alone != noctule.run(log, "easy-sleep").metrics["energy_j"]
     with pytest.raises(InputError, match=r"did you mean power\.after_s"):
         noctule.compare(log, ["easy-sleep"], settings={"power.after": 1})
+
+
+def test_what_the_platform_cannot_honour_is_refused_or_left_off_the_shortlist(tmp_path, log):
+    platform = tmp_path / "sleepless.xml"
+    write_platform(Platform.uniform(4, group=replace(TAURUS, sleep=None)), platform)
+    with pytest.raises(PolicyError, match=r"easy-sleep: .*nodes that can sleep"):
+        noctule.compare(log, ["easy-sleep"], platform=platform)
+    results = noctule.compare(log, platform=platform)
+    assert "easy-sleep" not in set(results["scheduler"])
+    assert any(note.startswith("easy-sleep is left out") for note in results.attrs["notes"])
 
 
 def test_a_misspelt_keyword_is_named(log):

@@ -36,6 +36,13 @@ def test_workloads_count_alike_whatever_their_scale():
     assert stratified_interval([(small / 4, small), (large, large)]) == pytest.approx((0.5, 0.5, 0.5))
 
 
+def test_a_workload_run_twice_is_no_more_evidence():
+    pair = np.random.default_rng(0).uniform(1, 9, (2, 20))
+    once, apart = paired_interval(*pair), stratified_interval([pair, pair])
+    assert stratified_interval([pair, pair], workloads=["kth", "kth"]) == pytest.approx(once)
+    assert once.low < apart.low < apart.high < once.high
+
+
 def test_the_pareto_set_keeps_ties_and_drops_the_beaten():
     assert pareto_set([(1, 3), (2, 2), (2, 2), (2, 3), (3, 1)]).tolist() == [True, True, True, False, True]
 

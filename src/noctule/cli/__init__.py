@@ -1,6 +1,9 @@
 """The `noctule` command."""
 
+import atexit
+import gc
 import logging
+import sys
 from functools import wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
@@ -72,6 +75,11 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    # Importing pandas and Numba makes objects that all live on. Searching them for garbage, as they come
+    # and again at exit, would take a third of a short run's time.
+    atexit.register(gc.freeze)
+    if sys.argv[1:2] == ["run"]:  # Commands that simulate many times need their garbage collected.
+        gc.set_threshold(200_000)
     log = logging.getLogger("noctule")
     log.setLevel(logging.INFO)
     log.addHandler(StderrHandler())

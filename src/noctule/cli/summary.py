@@ -40,7 +40,9 @@ def print_standings(standings: "Standings") -> None:
     print_wrapped(f"Ratios to {baseline} {scope}; lower is better")
     typer.echo()
     rows = ratio_rows(standings)
-    titles = [MEASURES[name].label.replace("Area-weighted", "Area-wtd").split() for name in standings.ratios]
+    titles = [
+        MEASURES[name].label.replace("Area-weighted", "Area-wtd").split() for name in standings.ratios.columns
+    ]
     heads = [[title[0] if len(title) > 1 else "" for title in titles], [title[-1] for title in titles]]
     lines = [*heads, *([cell.text for cell in row.cells] for row in rows)]
     widths = [max(map(len, column)) + 2 for column in zip(*lines, strict=True)]
@@ -65,7 +67,7 @@ def print_standings(standings: "Standings") -> None:
 
 def print_wrapped(text: str, mark: str = "") -> None:
     width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-    indents = {"initial_indent": mark, "subsequent_indent": " " * len(mark)}
-    typer.echo(
-        textwrap.TextWrapper(width, **indents, break_on_hyphens=False, break_long_words=False).fill(text)
+    wrapper = textwrap.TextWrapper(
+        width, mark, " " * len(mark), break_on_hyphens=False, break_long_words=False
     )
+    typer.echo(wrapper.fill(text))

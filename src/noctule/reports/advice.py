@@ -45,15 +45,20 @@ def advise(standings: Standings) -> Advice:
 
     gains, costs = [], []
     for metric, ratio in ratios.loc[choice].dropna().items():
-        if abs(ratio - 1) >= (0.001 if metric in FINE else 0.01):
-            (gains if ratio < 1 else costs).append(_effect(standings, choice, str(metric)))
+        if abs(ratio - 1) < (0.001 if metric in FINE else 0.01):
+            continue
+        if ratio > 1:  # A cost is told even if it may be noise, and a gain is not.
+            costs.append(_effect(standings, choice, str(metric)))
+        elif not standings.high[metric][choice] >= 1:
+            gains.append(_effect(standings, choice, str(metric)))
     if len(standings.settings) > 1:
         slowdowns = standings.by_setting[SLOWDOWN].xs(choice, level="candidate")
         for setting, ratio in slowdowns[slowdowns >= 1.01].nlargest(3).items():
             costs.append(f"On {setting}, slowdown is {show_change(SLOWDOWN, ratio)}")
 
     remarks = []
-    for name, ratio in ratios[SLOWDOWN][lambda ratio: ratio < ratios[SLOWDOWN][choice]].nsmallest(3).items():
+    for name in ratios[ratios[SLOWDOWN] < ratios[SLOWDOWN][choice]].nsmallest(3, SLOWDOWN).index:
+        ratio = ratios[SLOWDOWN][name]
         reason = objections.get(name) or (
             "its gain is within the noise" if standings.high[SLOWDOWN][name] >= 1 else f"{choice} saves more"
         )
@@ -63,7 +68,7 @@ def advise(standings: Standings) -> Advice:
     savers = ratios.drop(index=standings.incomplete)
     for metric in (ENERGY, WASTE):
         if metric in savers and savers[metric].min() < WORTHWHILE[metric] * savers[metric][choice]:
-            best = savers.loc[savers[metric].idxmin()]
+            best = savers.nsmallest(1, metric).iloc[0]
             remarks.append(
                 f"If {MEASURES[metric].label.lower()} matters most, choose {best.name}: "
                 f"against {baseline} it is {show_change(metric, best[metric])}, "
@@ -81,12 +86,17 @@ def advise(standings: Standings) -> Advice:
 def _choose(standings: Standings, allowed: pd.DataFrame) -> str:
     """The lowest slowdown that is clearly a gain, unless one near it saves something worthwhile."""
     unclear = standings.high[SLOWDOWN][allowed.index] >= 1
-    choice = allowed[SLOWDOWN][~unclear].idxmin()
+    choice = str(allowed[SLOWDOWN][~unclear].idxmin())
     near = allowed[allowed[SLOWDOWN] <= NEAR_SLOWDOWN * allowed[SLOWDOWN][choice]]
     for metric, worthwhile in WORTHWHILE.items():
-        if metric in near and near[metric].min() < worthwhile * near[metric][choice]:
-            return str(near[SLOWDOWN][near[metric] * worthwhile <= near[metric].min()].idxmin())
-    return str(choice)
+        if metric in near:
+            saves = (near[metric] < worthwhile * near[metric][choice]) & ~(
+                standings.high[metric][near.index] >= 1
+            )
+            if saves.any():
+                savers = near[saves]
+                return str(savers[SLOWDOWN][savers[metric] * worthwhile <= savers[metric].min()].idxmin())
+    return choice
 
 
 def _objection(standings: Standings, name: str) -> str | None:

@@ -45,8 +45,7 @@ def house_style() -> Iterator[None]:
 
 def colours(candidates: Sequence[str]) -> dict[str, str]:
     """The first, which is the baseline, is dark."""
-    others = [name for name in candidates[1:] if name != RECORDED]
-    return {candidates[0]: "#3e4c59", RECORDED: "#b8c1cc", **dict(zip(others, cycle(_COLOURS)))}
+    return {candidates[0]: "#3e4c59", RECORDED: "#b8c1cc", **dict(zip(candidates[1:], cycle(_COLOURS)))}
 
 
 def blank(height_in: float) -> Figure:

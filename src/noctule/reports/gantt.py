@@ -22,14 +22,14 @@ from noctule.reports.drawing import INK, blank, short
 from noctule.reports.measures import DURATION_UNITS, unit_for
 from noctule.study.run_folder import RunFolder
 
-JOBS_SHOWN = 500  # More are too small to see.
+_FEWEST_JOBS, _MOST_JOBS = 500, 6000  # That start within the stretch.
 _WAITS_S = (600, 3600, 6 * 3600, 86400)
 _WAIT_COLOURS = {
     "waited under 10 min": "#d7efd0",
     "under 1 h": "#9ed8c0",
-    "under 6 h": "#56b7cc",
-    "under a day": "#2b7fbf",
-    "longer": "#3b3f9e",
+    "under 6 h": "#62c0d0",
+    "under a day": "#3f8fd6",
+    "longer": "#8574d1",
 }
 _ASLEEP, _SWITCHING, _DOWN = "#59626b", "#f2a93b", "#d62839"
 _PIXELS = (240, 1300)  # Of a panel's power states: hosts by instants.
@@ -52,14 +52,19 @@ class _Gantt(GanttVisualization):  # type: ignore[misc]
             for hosts in held.intervals()
         ]
         row, first, end = np.array(blocks).T
-        jobs = df.iloc[row]
+        jobs = df.take(row)
         shades = np.array(list(_WAIT_COLOURS.values()))[np.digitize(jobs["waiting_time"], _WAITS_S)]
         # An outline would hide a block that is only a sliver of the machine.
         outlines = np.where((end - first) * 150 >= end.max(), 0.25, 0)
         corners = _corners(jobs["starting_time"], jobs["finish_time"], first, end)
         self.axes.add_collection(
             PolyCollection(
-                corners, facecolors=shades, edgecolors=INK, linewidths=outlines, rasterized=len(row) > 5000
+                corners,
+                facecolors=shades,
+                edgecolors=INK,
+                linewidths=outlines,
+                snap=False,
+                rasterized=len(row) > 5000,
             )
         )
 
@@ -69,7 +74,7 @@ def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
     first_run = next(iter(runs.values()))
     span_s = _stretch(first_run, max(run.metrics["makespan_s"] for run in runs.values()))
     hosts = first_run.record["platform"]["hosts"]
-    unit_s, unit = unit_for((span_s[1] - span_s[0]) / 4, DURATION_UNITS)
+    unit_s, unit = unit_for(span_s[1] / 4, DURATION_UNITS)
     figure = blank(0.8 + 1.75 * len(runs))
     grid = figure.add_gridspec(len(runs), 1)
     legend = dict(_WAIT_COLOURS)
@@ -90,7 +95,7 @@ def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
             corners = _corners(
                 down["start_s"] / unit_s, down["end_s"] / unit_s, down["first_host"], down["last_host"] + 1
             )
-            axes.add_collection(PolyCollection(corners, color=_DOWN, linewidths=1.2))
+            axes.add_collection(PolyCollection(corners, color=_DOWN, linewidths=2))
             legend["down"] = _DOWN
         axes.set(xlim=np.divide(span_s, unit_s), ylim=(0, hosts), ylabel="Host")
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
@@ -104,15 +109,20 @@ def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
 
 
 def _stretch(run: RunFolder, end_s: float) -> tuple[float, float]:
-    """A short run whole; else the time in which the middle jobs arrived, or those around a failure."""
-    jobs = run.jobs(["submit_s", "start_s", "attempts"])
-    if len(jobs) <= 2 * JOBS_SHOWN:
+    """A short run whole. Of a long one, the time around a failure or else around the middle job."""
+    jobs = run.jobs(["start_s", "run_s", "resources", "attempts"]).dropna().sort_values("start_s")
+    if len(jobs) <= 2 * _FEWEST_JOBS:
         return 0.0, end_s
-    starts_s = np.sort(jobs["start_s"].dropna())
-    hit_s = np.sort(jobs["start_s"][jobs["attempts"] > 1])
-    middle = int(np.searchsorted(starts_s, hit_s[len(hit_s) // 2])) if len(hit_s) else len(starts_s) // 2
-    shown_s = starts_s[max(middle - JOBS_SHOWN // 2, 0) :][:JOBS_SHOWN]
-    return (shown_s[0], shown_s[-1]) if shown_s[-1] - shown_s[0] >= 600 else (shown_s[0], shown_s[0] + 600)
+    starts_s = jobs["start_s"].to_numpy(float)
+    interrupted = np.flatnonzero(jobs["attempts"] > 1)
+    middle = interrupted[len(interrupted) // 2] if len(interrupted) else len(jobs) // 2
+    first = max(middle - _FEWEST_JOBS // 2, 0)
+    # The jobs that fill the machine should show as boxes, and not as stripes from edge to edge.
+    area = jobs["run_s"] * jobs["resources"]
+    typical_s = np.quantile(jobs["run_s"], 0.5, weights=area, method="inverted_cdf")
+    shortest_s, longest_s = (starts_s[first:][:count][-1] for count in (_FEWEST_JOBS, _MOST_JOBS))
+    last_s = np.clip(starts_s[first] + 8 * typical_s, shortest_s, longest_s)
+    return starts_s[first], max(last_s, starts_s[first] + typical_s)
 
 
 def _jobs_within(run: RunFolder, span_s: tuple[float, float], unit_s: float, hosts: int) -> JobSet | None:

@@ -54,7 +54,9 @@ def pareto_figure(standings: Standings, colour: dict[str, str]) -> Figure:
             shown = pd.concat([shown, pd.Series([standings.floor])])
             axes.axhline(standings.floor, color=FAINT, linestyle=":")
             floor = f" {standings.study.baseline}'s floor"
-            axes.text(0, standings.floor, floor, color=FAINT, va="top", transform=axes.get_yaxis_transform())
+            axes.text(
+                0, standings.floor, floor, color=FAINT, va="bottom", transform=axes.get_yaxis_transform()
+            )
         axes.set(xlabel="Slowdown", ylabel=MEASURES[metric].label)
         axes.set_title(f"{MEASURES[metric].label} against slowdown")
         _ratio_axis(axes, axes.xaxis, SLOWDOWN, points[SLOWDOWN])

@@ -45,7 +45,10 @@ class _Files:
 
 def write_page(standings: Standings) -> Path:
     study, chosen = standings.study, advice.advise(standings)
-    colour = drawing.colours(list(standings.by_setting.index.unique("candidate")))
+    foremost = _foremost(standings, chosen.choice)
+    colour, shown = drawing.colours(foremost), [*foremost[:_MOST_PANELS], RECORDED]
+    # Each takes seconds to draw, and further settings of one workload look much alike.
+    cases = study.showcases(min(max(study.runs["workload"].nunique(), 2), _MOST_SHOWCASES))
     with publishing(study.folder, True, only=(PAGE, FIGURES, TABLES)) as draft, drawing.house_style():
         files = _Files(draft)
         for name, table in tables.csv_tables(standings).items():
@@ -57,12 +60,12 @@ def write_page(standings: Standings) -> Path:
         showcases = [
             _showcase(
                 study,
-                _foremost(runs, standings, chosen.choice),
+                runs[runs["candidate"].isin(shown)],
                 colour,
                 files,
                 f"-{number}" if number > 1 else "",
             )
-            for number, runs in enumerate(study.showcases(_MOST_SHOWCASES), 1)
+            for number, runs in enumerate(cases, 1)
         ]
         loader = jinja2.PackageLoader("noctule.reports", ".")
         environment = jinja2.Environment(
@@ -88,12 +91,11 @@ def write_page(standings: Standings) -> Path:
     return study.folder / PAGE
 
 
-def _foremost(runs: pd.DataFrame, standings: Standings, choice: str) -> pd.DataFrame:
-    """The runs that get a panel: the baseline, the choice, the Pareto set, then the lowest slowdowns."""
+def _foremost(standings: Standings, choice: str) -> list[str]:
+    """The order in which schedulers get a panel and a colour: baseline, choice, Pareto set, slowdown."""
     by_slowdown = list(standings.ratios.loc[standings.schedulers].sort_values(measures.SLOWDOWN).index)
     on_front = [name for name in by_slowdown if name in standings.pareto]
-    names = list(dict.fromkeys([standings.study.baseline, choice, *on_front, *by_slowdown]))
-    return runs[runs["candidate"].isin([*names[:_MOST_PANELS], RECORDED])]
+    return list(dict.fromkeys([standings.study.baseline, choice, *on_front, *by_slowdown]))
 
 
 def _showcase(

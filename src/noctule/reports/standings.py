@@ -51,9 +51,7 @@ def rank(study: Study) -> Standings:
 
     counts = runs["candidate"].value_counts(sort=False)
     incomplete = [str(name) for name in counts.index[counts < len(baseline)]]
-    ratios = by_setting.groupby("candidate", sort=False).agg(
-        lambda column: float(geometric_mean(column.dropna())) if column.count() else np.nan
-    )
+    ratios = by_setting.groupby("candidate", sort=False).agg(_known_mean)
     if RECORDED in incomplete:  # A mean over other workloads would not compare with the rows above it.
         incomplete.remove(RECORDED)
         ratios = ratios.drop(index=RECORDED)
@@ -61,14 +59,17 @@ def rank(study: Study) -> Standings:
     floor = float(geometric_mean(ratio(own["energy_floor_j"], own[ENERGY])))
 
     windowed = {str(name): window_values(study, rows) for name, rows in runs.groupby("setting", sort=False)}
-    low, high = _intervals(ratios.drop(index=study.baseline), list(windowed.values()), study.baseline)
+    low, high = _intervals(study, ratios, windowed)
     windows = {setting: len(table.loc[study.baseline]) for setting, table in windowed.items()}
     objectives = [name for name in (SLOWDOWN, LONGEST_WAIT, ENERGY, WASTE) if name in ratios]
     rivals = ratios.drop(index=[RECORDED, *incomplete], errors="ignore")[objectives]
     # Job order alone moves energy by parts in ten thousand, which should not put a scheduler on the front.
     pareto = list(rivals.index[pareto_set(rivals.round(2))])
-    low, high = (bound.reindex_like(ratios) for bound in (low, high))
     return Standings(study, values, by_setting, ratios, low, high, floor, windows, incomplete, pareto)
+
+
+def _known_mean(ratios: "pd.Series[float]") -> float:
+    return float(geometric_mean(ratios.dropna())) if ratios.count() else np.nan
 
 
 def _pooled(runs: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
@@ -82,20 +83,21 @@ def _ratio(metric: str, values: "pd.Series[float]", baseline: "pd.Series[float]"
 
 
 def _intervals(
-    ratios: pd.DataFrame, settings: list[pd.DataFrame], baseline: str
+    study: Study, ratios: pd.DataFrame, windowed: dict[str, pd.DataFrame]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     low, high = ratios * np.nan, ratios * np.nan
-    for candidate in ratios.index:
-        pairs = [
-            table.loc[candidate].align(table.loc[baseline], join="inner")
-            for table in settings
+    workload = dict(zip(study.runs["setting"], study.runs["workload"], strict=True))
+    for candidate in ratios.index.drop(study.baseline):
+        pairs = {
+            setting: table.loc[candidate].align(table.loc[study.baseline], join="inner")
+            for setting, table in windowed.items()
             if candidate in table.index
-        ]
-        for metric in ratios.columns.intersection(list(WINDOWED)):
-            strata = [
-                (own[metric], other[metric]) for own, other in pairs if metric in own and own[metric].count()
-            ]
-            if strata and not np.isnan(ratios.loc[candidate, metric]):
-                interval = stratified_interval(strata, floor=MEASURES[metric].floor)
-                low.loc[candidate, metric], high.loc[candidate, metric] = interval.low, interval.high
+        }
+        for metric in ratios.loc[candidate].dropna().index.intersection(WINDOWED):
+            known = [name for name, (own, _) in pairs.items() if metric in own and own[metric].count()]
+            _, low.loc[candidate, metric], high.loc[candidate, metric] = stratified_interval(
+                [(pairs[name][0][metric], pairs[name][1][metric]) for name in known],
+                floor=MEASURES[metric].floor,
+                workloads=[workload[name] for name in known],
+            )
     return low, high

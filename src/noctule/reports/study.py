@@ -26,33 +26,31 @@ class Study:
     folder: Path
     runs: pd.DataFrame
     baseline: str
-    arguments: dict[str, str]  # What picks each candidate on the command line.
+    options: dict[str, list[str]]  # What was set for each candidate, as `order.guard_s=3600`.
 
     @classmethod
     def read(cls, folder: Path, baseline: str | None = None) -> Self:
         results = read_results(folder)
-        options = option_columns(results)
+        option_names = option_columns(results)
         runs = results[[name for name in METRICS if name in results]].astype(float)
         runs = runs.assign(
             run=results["run"],
             workload=results["workload"],
-            candidate=_labels(results, "scheduler", options),
+            candidate=_labels(results, "scheduler", option_names),
             setting=_labels(results, "workload", setting_columns(results)),
             case=_labels(results, "workload", [name for name in REPETITIONS if name in results], named=False),
         ).drop_duplicates(["candidate", "setting", "case"])
         firsts = runs.drop_duplicates("candidate")["candidate"]
-        arguments = {
-            candidate: " --set ".join([f"--scheduler {row['scheduler']}", *_assignments(row[options])])
-            for candidate, (_, row) in zip(firsts, results.loc[firsts.index].iterrows(), strict=True)
-        }
+        given = results.loc[firsts.index, option_names].iterrows()
+        options = {name: _assignments(row) for name, (_, row) in zip(firsts, given, strict=True)}
         if baseline is None:
             plain = firsts[results["scheduler"][firsts.index] == BASELINE]
-            baseline = min(plain, key=lambda name: len(arguments[name].split()), default=firsts.iloc[0])
-        elif baseline not in arguments:
-            raise unknown("baseline", baseline, arguments)
+            baseline = min(plain, key=lambda name: len(options[name]), default=firsts.iloc[0])
+        elif baseline not in options:
+            raise unknown("baseline", baseline, options)
         own = runs[runs["candidate"] == baseline]
         runs = pd.concat([own, runs[runs["candidate"] != baseline], _recorded(own)], ignore_index=True)
-        return cls(folder, runs, baseline, arguments)
+        return cls(folder, runs, baseline, options)
 
     def run_folder(self, run: str) -> RunFolder:
         return RunFolder(self.folder / run)
@@ -68,15 +66,21 @@ class Study:
         ]
 
     def notes(self) -> list[str]:
-        """What the runs said of their inputs, for the first case of each workload."""
-        firsts = self.runs.drop_duplicates("workload")
+        """What each workload's first run said of its inputs, and the options that no name shows."""
+        own = self.runs[self.runs["candidate"] == self.baseline]
         said = {
-            workload: self.run_folder(run).record["notes"]
-            for workload, run in zip(firsts["workload"], firsts["run"], strict=True)
+            str(name) + ", first run" * (len(runs) > 1): self.run_folder(runs["run"].iloc[0]).record["notes"]
+            for name, runs in own.groupby("workload", sort=False)
         }
         common = [note for note in next(iter(said.values())) if all(note in notes for notes in said.values())]
-        own = [f"{name}: {note}" for name, notes in said.items() for note in notes if note not in common]
-        return common + own
+        if len(said) == 1 and len(own) > 1:
+            common = []
+        unshown = {name: [each for each in given if each not in name] for name, given in self.options.items()}
+        return [
+            *common,
+            *(f"{name}: {note}" for name, notes in said.items() for note in notes if note not in common),
+            *(f"{name} ran with {', '.join(given)}." for name, given in unshown.items() if given),
+        ]
 
 
 def _assignments(row: "pd.Series[str]") -> list[str]:
@@ -89,13 +93,13 @@ def _assignments(row: "pd.Series[str]") -> list[str]:
 def _labels(results: pd.DataFrame, key: str, columns: list[str], named: bool = True) -> "pd.Series[str]":
     """Each row's `key`, followed by those of `columns` that tell it from the other rows of that key."""
     labels = results[key].copy() if named else pd.Series("", results.index)
-    for name, rows in results.groupby(key):
+    for _, rows in results.groupby(key):
+        name = rows[key].iloc[0]
         varied = [column for column in columns if rows[column].nunique(dropna=False) > 1]
         if varied:
             details = [", ".join(_assignments(row)) for _, row in rows[varied].astype(object).iterrows()]
-            labels[rows.index] = (
-                [f"{name} ({text})" if text else name for text in details] if named else details
-            )
+            texts = [f"{name} ({text})" if text else name for text in details] if named else details
+            labels.update(pd.Series(texts, rows.index))
     return labels
 
 

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 def ratio_rows(standings: Standings) -> list[Row]:
     """The ratios. With one setting, the baseline's own figures come first."""
-    baseline, metrics = standings.study.baseline, list(standings.ratios)
+    baseline, metrics = standings.study.baseline, list(standings.ratios.columns)
     rows = []
     if len(standings.settings) == 1:
         own = standings.values.xs(baseline, level="candidate").iloc[0]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from noctule.reports.drawing import blank, panels, short
@@ -43,11 +44,12 @@ def waits_figure(by_size: pd.DataFrame, by_user: pd.DataFrame, colour: dict[str,
         plots[1].set_title("Mean wait of the users with the most jobs")
     names = [short(name) for name in by_size["scheduler"].unique()]
     columns = max(120 // (max(map(len, names)) + 6), 1)
-    figure.legend(plots[0].containers, names, loc="outside lower center", ncols=columns)
+    patches = [Patch(facecolor=colour[name]) for name in by_size["scheduler"].unique()]
+    figure.legend(patches, names, loc="outside lower center", ncols=columns)
     return figure
 
 
-def _size_classes(sizes: NDArray[np.int64]) -> pd.Categorical:
+def _size_classes(sizes: NDArray[np.int64]) -> "pd.Categorical[str]":
     doublings = np.ceil(np.log2(sizes)).astype(int)
     first, last = doublings.min(), doublings.max()
     step = -(-(last - first + 1) // _MOST_SIZE_CLASSES)

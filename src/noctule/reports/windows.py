@@ -1,9 +1,11 @@
 """Cuts a setting's runs into the windows that the bootstrap draws from."""
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noctule.reports.measures import AREA_WAIT, ENERGY, SLOWDOWN, WASTE
 from noctule.reports.study import RECORDED, Study
@@ -57,7 +59,9 @@ def _sliced(run: RunFolder, slices: int, recorded: bool) -> pd.DataFrame:
         "mean_wait_s": jobs[waited][counted] / len(area),
         AREA_WAIT: jobs[waited][counted] * area / area.sum(),
     }
-    values = {name: np.bincount(part[counted], share, slices) for name, share in shares.items()}
+    values: dict[str, NDArray[Any]] = {
+        name: np.bincount(part[counted], share, slices) for name, share in shares.items()
+    }
     if not recorded:
         values[WASTE] = np.bincount(part, jobs[WASTE], slices)
         power = run.power()

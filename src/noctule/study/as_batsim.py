@@ -71,7 +71,7 @@ def _jobs(schedule: Schedule, host_sets: "pd.Series[str]") -> pd.DataFrame:
         rows = pd.concat([rows, pd.DataFrame(refusals).assign(final_state="REJECTED")], ignore_index=True)
     done_s = rows["finish_time"].fillna(rows["submission_time"]).to_numpy()
     rows = rows.take(np.argsort(done_s, kind="stable")).reset_index(drop=True)
-    logged = jobs[["job_id", "size", "limit_s"]].take(rows["job"]).reset_index(drop=True)
+    logged = jobs[["job_id", "size", "limit_s"]].take(rows["job"].to_numpy()).reset_index(drop=True)
     job_id = logged["job_id"]
     if (again := rows["attempt"] > 0).any():
         job_id = job_id.mask(again, job_id[again] + "#" + rows["attempt"][again].astype(str))

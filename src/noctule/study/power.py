@@ -15,7 +15,7 @@ def settled_steps(schedule: Schedule) -> pd.DataFrame:
     end_s = schedule.attempts["end_s"].max()
     steps = schedule.power
     time_s = steps["time_s"].to_numpy()
-    steps = steps[(np.diff(time_s, append=np.inf) > 0) & (time_s <= end_s)]
+    steps = steps.take(np.flatnonzero((np.diff(time_s, append=np.inf) > 0) & (time_s <= end_s)))
     if steps["time_s"].iloc[-1] < end_s:
         steps = pd.concat([steps, steps.tail(1).assign(time_s=end_s)])
     return steps.reset_index(drop=True)
@@ -35,7 +35,7 @@ def power_table(schedule: Schedule) -> pd.DataFrame:
     own_s = steps["time_s"].to_numpy()
     time_s = np.unique(np.concatenate([own_s, *(signal.time_s for signal in signals.values())]))
     time_s = time_s[(time_s >= own_s[0]) & (time_s <= own_s[-1])]
-    steps = steps.iloc[np.searchsorted(own_s, time_s, side="right") - 1].reset_index(drop=True)
+    steps = steps.take(np.searchsorted(own_s, time_s, side="right") - 1).reset_index(drop=True)
     return steps.assign(time_s=time_s, **{name: signal.at(time_s) for name, signal in signals.items()})
 
 

@@ -8,12 +8,13 @@ import pandas as pd
 from noctule.errors import InputError
 from noctule.formats.result_csv import read_csv, write_csv
 from noctule.storage import atomically
-from noctule.study.metrics import METRICS
+from noctule.study.metrics import METRICS, WAITING_METRICS
 from noctule.study.run_folder import RunFolder
 
 RESULTS = "results.csv"
 REPETITIONS = ("window", "seed")
 _NAMES = ("workload", "scheduler", "run")
+_NEEDED = ("jobs", "rejected", "abandoned_jobs", *WAITING_METRICS, "energy_j", "energy_floor_j")
 
 
 def results_table(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def results_table(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
     order = ["workload", "scheduler", *settings, *METRICS, "run"]
     table = table[[name for name in order if name in table]]
     # A setting may be a number in one row and a file's name in the next.
-    mixed = [name for name in table if table[name].dtype == object]
+    mixed = [name for name in table.columns if table[name].dtype == object]
     return table.assign(**{name: table[name].map(str, na_action="ignore").astype("str") for name in mixed})
 
 
@@ -45,17 +46,17 @@ def read_results(folder: Path) -> pd.DataFrame:
     table = read_csv(folder / RESULTS, text=(*_NAMES, "window"))
     if table.empty:
         raise InputError(f"{folder / RESULTS} holds no run")
-    if missing := [name for name in (*_NAMES, "jobs", "mean_bounded_slowdown") if name not in table]:
+    if missing := [name for name in (*_NAMES, *_NEEDED) if name not in table]:
         raise InputError(f"{folder / RESULTS} is not a table of results: it has no column {missing[0]}")
     return table
 
 
 def option_columns(results: pd.DataFrame) -> list[str]:
     """The columns that set a scheduler's options, such as `order.guard_s`."""
-    return [name for name in results if "." in str(name)]
+    return [name for name in results.columns if "." in name]
 
 
 def setting_columns(results: pd.DataFrame) -> list[str]:
     """The columns that say what a scheduler was run on, apart from the workload and the repetitions."""
     others = {*METRICS, *_NAMES, *REPETITIONS, *option_columns(results)}
-    return [str(name) for name in results if name not in others]
+    return [name for name in results.columns if name not in others]

@@ -39,17 +39,26 @@ def paired_interval(
 
 
 def stratified_interval(
-    strata: Sequence[tuple[ArrayLike, ArrayLike]], confidence: float = 0.95, seed: int = 0, floor: float = 0.0
+    strata: Sequence[tuple[ArrayLike, ArrayLike]],
+    confidence: float = 0.95,
+    seed: int = 0,
+    floor: float = 0.0,
+    workloads: Sequence[str] | None = None,
 ) -> Interval:
-    """The geometric mean of several workloads' ratios. Each has (candidate, baseline) values by window."""
-    random = np.random.default_rng(seed)
+    """The geometric mean of several ratios. Each stratum has (candidate, baseline) values by window.
+
+    Strata with the same entry in `workloads` rise and fall together, so they get the same draws.
+    """
+    sources = [workloads.index(name) for name in workloads] if workloads else range(len(strata))
     pairs = [np.array(stratum, float) for stratum in strata]
     point = float(geometric_mean([ratio(pair[0].mean(), pair[1].mean(), floor) for pair in pairs]))
     if min(pair.shape[1] for pair in pairs) < FEWEST_WINDOWS:
         return Interval(point, np.nan, np.nan)
     resampled = []
-    for candidate, baseline in pairs:
-        picks = random.integers(len(baseline), size=(_RESAMPLES, len(baseline)))
+    for (candidate, baseline), source in zip(pairs, sources, strict=True):
+        picks = np.random.default_rng([seed, source]).integers(
+            len(baseline), size=(_RESAMPLES, len(baseline))
+        )
         resampled.append(ratio(candidate[picks].mean(axis=1), baseline[picks].mean(axis=1), floor))
     tail = (1 - confidence) / 2
     low, high = np.quantile(geometric_mean(resampled), [tail, 1 - tail], method="nearest")
