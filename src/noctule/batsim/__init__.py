@@ -1,0 +1,1 @@
+"""Our schedulers on Batsim, and Batsim's schedulers without it."""

@@ -1,0 +1,107 @@
+"""A scheduler and the engine's bookkeeping, in step with a Batsim."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from noctule.batsim.errors import BatsimError
+from noctule.batsim.link import Link
+from noctule.batsim.mirror import Attempt, Mirror
+from noctule.batsim.pstates import PstateTable
+from noctule.engine.live import Live
+from noctule.engine.simulation import Progress
+from noctule.errors import PolicyError
+from noctule.formats.hosts import Host
+from noctule.model.decision import Need, Policy, require
+from noctule.model.scenario import Site
+
+# Batsim's timers wait at least 1e-5 s. For anything nearer, the reply is dated later instead.
+_SHORTEST_TIMER_S = 2e-5
+
+
+def require_batsim(policy: Policy, oracle: bool) -> None:
+    offered = Need.SLEEP | Need.FREQUENCIES
+    require(policy, offered | Need.ORACLE if oracle else offered, "Batsim" if oracle else "`noctule serve`")
+
+
+class DecisionProcess(Live):
+    """Plays an instant once Batsim has reached it and has told all that is known to happen in it.
+
+    So an instant that Batsim splits over two messages still gets one round, and no job starts on a node
+    before Batsim says that it is on.
+    """
+
+    def __init__(self, site: Site, jobs: int = 0) -> None:
+        super().__init__(site, jobs=jobs)
+
+    def connect(self, link: Link, hosts: Sequence[Host], stretches: bool) -> None:
+        self.link = link
+        self.mirror = Mirror(self, link, PstateTable(self.site.platform, hosts), stretches)
+        self._timers_s: list[float] = []
+        self._finished = False
+
+    def advance(self, until_s: float = math.inf, progress: Progress | None = None) -> bool:
+        link, engine = self.link, self.engine
+        while not self._finished:
+            if engine.closed and engine.settled == engine.future.count:
+                self._finish()
+                break
+            instant_s, owed_s = self.next_instant_s, self._owed_s()
+            if min(instant_s, owed_s) > until_s:
+                return False
+            if instant_s < owed_s and instant_s <= link.time() + _SHORTEST_TIMER_S:
+                link.move_clock(instant_s)
+                super().advance(instant_s, progress)
+                self._expect(self.mirror.follow())
+                continue
+            if instant_s < owed_s and not (self._timers_s and self._timers_s[0] <= instant_s):
+                heapq.heappush(self._timers_s, instant_s)
+                link.wake_me_up_at(instant_s)
+            elif min(instant_s, owed_s) == math.inf and not self.mirror.running and not self._awaits_news():
+                raise PolicyError(
+                    f"at {self.state.now_s:g} s nothing more can happen, "
+                    f"yet {engine.future.count - engine.settled} jobs still wait"
+                )
+            if link.exchange():
+                self._read_inbox()
+            elif engine.settled < engine.future.count:
+                raise BatsimError(f"Batsim ended at {link.time():g} s, before all jobs had")
+            else:
+                self._finished = True
+        return True
+
+    def _read_inbox(self) -> None:
+        inbox, mirror = self.link.inbox, self.mirror
+        for _ in range(min(inbox.calls, len(self._timers_s))):
+            heapq.heappop(self._timers_s)
+        for request in inbox.switched:
+            mirror.switching.pop(request, None)
+        for job in inbox.completed:
+            if job.id in mirror.running:  # Otherwise we killed it.
+                self._take_end(mirror.release(job.id), job)
+        self._take_news([job for job in inbox.submitted if job.id not in mirror.registered])
+
+    def _finish(self) -> None:
+        if self.link.dynamic_job_registration_enabled:
+            self.link.notify_registration_finished()
+        while self.link.exchange():
+            pass
+        self._finished = True
+
+    def _owed_s(self) -> float:
+        """The time of the first thing that Batsim is sure to tell, and has not."""
+        return min(self.mirror.switching.values(), default=math.inf)
+
+    def _expect(self, paced: list[Attempt]) -> None:
+        """Notes attempts that began or changed pace."""
+
+    def _awaits_news(self) -> bool:
+        """Whether Batsim may yet tell of jobs or repairs that we know nothing of."""
+        return False
+
+    def _take_end(self, attempt: Attempt, job: Any) -> None:
+        raise NotImplementedError
+
+    def _take_news(self, submitted: list[Any]) -> None:
+        raise NotImplementedError

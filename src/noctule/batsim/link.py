@@ -1,0 +1,161 @@
+"""The decision process's end of the socket: pybatsim, taken one message at a time."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import zmq
+from batsim.batsim import Batsim, BatsimScheduler
+from batsim.network import NetworkHandler
+from procset import ProcSet
+
+from noctule.batsim.errors import SUPPORTED, BatsimError
+from noctule.batsim.peers import PATIENCE_MS, Peers
+
+_GOODBYE_MS = 1_000
+
+
+class Inbox(BatsimScheduler):  # type: ignore[misc]
+    """What the latest message told. Jobs are pybatsim's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.onBeforeEvents()
+
+    def onBeforeEvents(self) -> None:  # noqa: N802
+        self.submitted: list[Any] = []
+        self.completed: list[Any] = []
+        self.switched: list[tuple[int, int, int]] = []  # First host, last host, pstate.
+        self.outages: list[tuple[ProcSet, bool]] = []  # Hosts, and whether they went down.
+        self.calls = 0
+
+    def onJobSubmission(self, job: Any) -> None:  # noqa: N802
+        self.submitted.append(job)
+
+    def onJobCompletion(self, job: Any) -> None:  # noqa: N802
+        self.completed.append(job)
+
+    def onMachinePStateChanged(self, hosts: tuple[int, int], pstate: str) -> None:  # noqa: N802
+        self.switched.append((*hosts, int(pstate)))
+
+    def onNotifyEventMachineUnavailable(self, hosts: ProcSet) -> None:  # noqa: N802
+        self.outages.append((hosts, True))
+
+    def onNotifyEventMachineAvailable(self, hosts: ProcSet) -> None:  # noqa: N802
+        self.outages.append((hosts, False))
+
+    def onRequestedCall(self) -> None:  # noqa: N802
+        self.calls += 1
+
+    def _ignore(self, *_: object) -> None:
+        pass
+
+    onJobsKilled = onJobMessage = onNotifyGenericEvent = onReportEnergyConsumed = _ignore  # noqa: N815
+
+
+class Socket(NetworkHandler):  # type: ignore[misc]
+    """Waits as long as Batsim lives and no longer, and keeps each reply back until `flush`."""
+
+    def __init__(self, endpoint: str, check_alive: Callable[[], None] | None = None) -> None:
+        """`check_alive` raises if Batsim has stopped. Without it, a lost connection says so."""
+        super().__init__(endpoint)
+        self.connection = self.context.socket(zmq.REP)
+        self.connection.rcvtimeo, self.connection.linger = PATIENCE_MS, _GOODBYE_MS
+        self._peers = Peers(self.connection)
+        self._check_alive = check_alive or self._check_connected
+        self._now_s: float | None = None
+        self._owes_reply = False
+        try:
+            self.connection.bind(endpoint)
+        except zmq.ZMQError as error:
+            self.shut()
+            raise BatsimError(
+                f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}; "
+                "give a free endpoint such as tcp://127.0.0.1:28000 or ipc://batsim.sock"
+            ) from None
+        self.endpoint: str = self.connection.last_endpoint.decode()
+
+    def recv(self, blocking: bool = False) -> dict[str, Any]:
+        while True:
+            try:
+                request = self.connection.recv()
+                break
+            except zmq.Again:
+                self._check_alive()
+        self._owes_reply = True
+        try:
+            message: dict[str, Any] = json.loads(request)
+            self._now_s, _ = float(message["now"]), [event["type"] for event in message["events"]]
+        except (ValueError, TypeError, KeyError):
+            raise BatsimError(
+                f"the simulator does not speak Batsim 4's protocol, so it may be Batsim 5; {SUPPORTED}"
+            ) from None
+        return message
+
+    def flush(self, now_s: float, events: list[dict[str, Any]]) -> None:
+        self._owes_reply = False
+        self.connection.send(json.dumps({"now": now_s, "events": events}).encode())
+
+    def stop_batsim(self, reason: str) -> None:
+        """The protocol has no goodbye, but Batsim ends on an event that it does not know, and prints it."""
+        with suppress(zmq.ZMQError):
+            if not self._owes_reply and self._peers.count() and self.connection.poll(_GOODBYE_MS):
+                self._owes_reply = bool(self.connection.recv())
+            if self._owes_reply:
+                self.flush(0, [{"timestamp": 0, "type": f"the scheduler stopped: {reason}", "data": {}}])
+
+    def shut(self) -> None:
+        if not self.context.closed:
+            self._peers.close()
+            self.context.destroy()
+
+    def _check_connected(self) -> None:
+        if self._now_s is not None and not self._peers.count():
+            raise BatsimError(
+                f"Batsim stopped at {self._now_s:g} s, before the end of the simulation; its own output says why"
+            )
+
+    def _leave_to_owner(self, *_: object) -> None:
+        pass
+
+    bind = send = close = _leave_to_owner
+
+
+class Link(Batsim):  # type: ignore[misc]
+    """Making one waits for SIMULATION_BEGINS. pybatsim's calls add to the reply that `exchange` sends."""
+
+    def __init__(self, socket: Socket) -> None:
+        self._socket, self.inbox = socket, Inbox()
+        logging.getLogger("batsim.batsim").setLevel(logging.ERROR)  # Its warnings are advice to programmers.
+        recursion_limit = sys.getrecursionlimit()
+        try:
+            super().__init__(self.inbox, socket.endpoint, timeout=None)
+        except (KeyError, AttributeError):
+            raise BatsimError(f"the first message is not Batsim 4's SIMULATION_BEGINS; {SUPPORTED}") from None
+        finally:
+            sys.setrecursionlimit(recursion_limit)
+        if not self.running_simulation:
+            raise BatsimError(f"the first message is not Batsim 4's SIMULATION_BEGINS; {SUPPORTED}")
+
+    @property
+    def network(self) -> Socket:
+        return self._socket
+
+    @network.setter
+    def network(self, own: NetworkHandler) -> None:
+        own.context.term()
+
+    def move_clock(self, time_s: float) -> None:
+        """What is decided from here on happens no earlier than that."""
+        self._current_time: float = max(self._current_time, time_s)
+
+    def exchange(self) -> bool:
+        """Replies, and puts the next message in the inbox. Returns False once the simulation has ended."""
+        self._socket.flush(self._current_time, self._events_to_send)
+        if going_on := bool(self.do_next_event()):
+            return going_on
+        self._socket.flush(self._current_time, [])
+        return False
