@@ -115,7 +115,7 @@ class Socket(NetworkHandler):  # type: ignore[misc]
     def _check_connected(self) -> None:
         if self._now_s is not None and not self._peers.count():
             raise BatsimError(
-                f"Batsim stopped at {self._now_s:g} s, before the end of the simulation; its own output says why"
+                f"Batsim stopped at {self._now_s:g} s, before the simulation ended; its output says why"
             )
 
     def _leave_to_owner(self, *_: object) -> None:

@@ -22,7 +22,7 @@ from noctule.batsim.process import Child, command_for
 from noctule.batsim.pstates import extra_pstates
 from noctule.engine.simulation import Progress
 from noctule.errors import InputError
-from noctule.formats.batsim_workload import _batsim_ids as batsim_ids
+from noctule.formats.batsim_workload import batsim_ids
 from noctule.formats.platform_hosts import hosts_of
 from noctule.formats.simgrid import write_hosts
 from noctule.model.codes import Outcome
