@@ -40,19 +40,16 @@ def speed_up(runs: int = 120, jobs: int = 150_000) -> None:
                 subprocess.run([*command, f"--workers={workers}"], check=True, stdout=subprocess.DEVNULL)
                 elapsed_s[workers] = time.perf_counter() - started_s
                 tables.add(Path(out, "results.csv").read_bytes())
-    print(
-        f"{runs} runs of {elapsed_s[1] / runs:.2f} s: {elapsed_s[1]:.1f} s on one worker, {elapsed_s[2]:.1f} s on two"
-    )
-    print(
-        f"Speed-up {elapsed_s[1] / elapsed_s[2]:.2f}; results.csv {'equal' if len(tables) == 1 else 'DIFFERS'}"
-    )
+    one_s, two_s = elapsed_s.values()
+    print(f"{runs} runs of {one_s / runs:.2f} s: {one_s:.1f} s on one worker, {two_s:.1f} s on two")
+    print(f"Speed-up {one_s / two_s:.2f}; results.csv {'is the same' if len(tables) == 1 else 'DIFFERS'}")
 
 
 @app.command()
 def overhead(workers: int = 1) -> None:
     """The share of 1,000 runs of 500 jobs that is spent outside reading, simulating and writing."""
     run(jobs="0:100")
-    table = {"schedulers": ["easy", "fcfs", "saf", "wfp3"], "windows": "10x500", "seeds": range(25)}
+    table = {"schedulers": ["easy", "f1", "fcfs", "saf", "wfp3"], "windows": "8x500", "seeds": range(25)}
     with tempfile.TemporaryDirectory() as out:
         started_s = time.perf_counter()
         campaign = run_campaign(table, out, workers=workers, report=False)
@@ -61,9 +58,7 @@ def overhead(workers: int = 1) -> None:
         report_s = time.perf_counter() - started_s - runs_s
     busy_s = campaign.busy_s / workers
     print(f"{len(campaign.results):,} runs in {runs_s:.1f} s, and the report in {report_s:.1f} s")
-    print(
-        f"Overhead {1 - busy_s / runs_s:.1%}; {1 - busy_s / (runs_s + report_s):.1%} if the report counts as such"
-    )
+    print(f"Overhead {1 - busy_s / runs_s:.1%}, or {1 - busy_s / (runs_s + report_s):.1%} with the report")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,17 +59,17 @@ def run_campaign(
                 folder.withdraw_summaries()
                 advance = progress("the campaign", len(pending)) if progress else lambda _: None
                 for done, (task, outcome) in enumerate(run_all(pending), start=1):
-                    started_s = time.perf_counter()
                     if outcome.error is None:
                         metrics[task] = folder.store(task, outcome)
                     else:
                         errors[task] = outcome.error
                         _log.warning("Failed: %s: %s", _named(task), outcome.error)
-                    busy_s += outcome.busy_s + time.perf_counter() - started_s
+                    busy_s += outcome.busy_s
                     advance(done)
 
         tasks = _sorted(plan.tasks)
-        failed = results_table([task.columns | {"error": errors[task]} for task in tasks if task in errors])
+        failed = results_table([task.columns | {"error": errors.get(task)} for task in tasks])
+        failed = failed.assign(error=failed.pop("error")).dropna(subset="error").reset_index(drop=True)
         rows = [
             task.columns | metrics[task] | {"run": folder.run_name(task)} for task in tasks if task in metrics
         ]

@@ -1,7 +1,7 @@
 """The schedulers of a campaign: their labels, their option sweeps and the files that they load."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
@@ -99,22 +99,20 @@ def private_imports(scheduler: Path) -> Iterator[None]:
     """A scheduler imports the modules beside it afresh and for itself: no run inherits code or state."""
     folder = f"{scheduler.parent}/"
 
-    def take_out() -> dict[str, ModuleType]:
-        files = {
-            name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.items()
-        }
-        beside = (name for name, file in files.items() if isinstance(file, str) and file.startswith(folder))
-        return {
-            name: sys.modules.pop(name)
-            for name in beside
-            if name != "__main__" and not is_library(files[name])
-        }
+    def take_out(names: Iterable[str]) -> dict[str, ModuleType]:
+        taken = {}
+        for name in names:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file.startswith(folder) and not is_library(file):
+                taken[name] = sys.modules.pop(name)
+        return taken
 
-    search_path, earlier = sys.path.copy(), take_out()
+    search_path, earlier = sys.path.copy(), take_out(sys.modules.keys() - {"__main__"})
+    others = set(sys.modules)
     try:
         yield
     finally:
-        take_out()
+        take_out(sys.modules.keys() - others)
         sys.modules.update(earlier)
         sys.path[:] = search_path
 

@@ -15,7 +15,7 @@ from noctule.campaigns.running import Outcome, Task
 from noctule.errors import InputError
 from noctule.formats.result_csv import write_csv
 from noctule.study.publishing import MANIFEST, publishing, require_free
-from noctule.study.results import RESULTS, results_table, write_results
+from noctule.study.results import RESULTS, write_results
 
 FORMAT_VERSION = 1
 FAILED = "failed.csv"
@@ -78,7 +78,7 @@ class CampaignFolder:
         with publishing(self.path, overwrite=True, only=_SUMMARIES) as draft:
             if len(failed):
                 write_csv(draft / FAILED, failed)
-            return write_results(draft / RESULTS, rows) if rows else results_table(rows)
+            return write_results(draft / RESULTS, rows) if rows else pd.DataFrame(columns=failed.columns[:-1])
 
     def outdated(self, tasks: Collection[Task]) -> list[Path]:
         """Our run folders that belong to none of `tasks`."""

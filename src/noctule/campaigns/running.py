@@ -1,5 +1,6 @@
 """One run of a campaign, in whichever process it lands."""
 
+import socket
 import tempfile
 import time
 import traceback
@@ -82,12 +83,12 @@ def case_of(point: Point) -> Case:
 def _perform(task: Task) -> Outcome:
     point, entrant = task.point, task.entrant
     if code_version(point.simulator) != task.code_version:
-        raise NoctuleError("this worker has another version of Noctule, of a library or of Batsim")
-    with tempfile.TemporaryDirectory(prefix="noctule-run-") as scratch:
+        raise NoctuleError(f"{socket.gethostname()} has another version of Noctule, a library or Batsim")
+    with tempfile.TemporaryDirectory(prefix="noctule-run-") as scratch, private_imports(entrant.path):
         out = Path(scratch, "run")
         started_s = time.perf_counter()
         case = case_of(point)
-        with private_imports(entrant.path), watching_reads() as read:
+        with watching_reads() as read:
             metrics = run_case(
                 case,
                 entrant.path,
