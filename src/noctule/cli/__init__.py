@@ -22,6 +22,7 @@ COMMANDS = (
     "campaign",
     "tune",
     "report",
+    "serve",
     "deploy",
     "loop",
     "list",

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,6 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-import noctule
 from noctule.formats.result_csv import write_csv
 from noctule.reports import advice, drawing, measures, tables
 from noctule.reports.gantt import gantt_figure
@@ -82,7 +82,7 @@ def write_page(standings: Standings) -> Path:
             overview=overview,
             showcases=showcases,
             run_count=int((study.runs["candidate"] != RECORDED).sum()),
-            version=noctule.__version__,
+            version=version("noctule"),
             rule=advice,
             measures=measures,
             tables=tables,
