@@ -12,7 +12,7 @@ from batsim.batsim import Batsim, BatsimScheduler
 from batsim.network import NetworkHandler
 from procset import ProcSet
 
-from noctule.batsim.errors import SUPPORTED, BatsimError
+from noctule.batsim.errors import GOODBYE, SUPPORTED, BatsimError
 from noctule.batsim.peers import PATIENCE_MS, Peers
 
 _GOODBYE_MS = 1_000
@@ -100,12 +100,11 @@ class Socket(NetworkHandler):  # type: ignore[misc]
         self.connection.send(json.dumps({"now": now_s, "events": events}).encode())
 
     def stop_batsim(self, reason: str) -> None:
-        """The protocol has no goodbye, but Batsim ends on an event that it does not know, and prints it."""
         with suppress(zmq.ZMQError):
             if not self._owes_reply and self._peers.count() and self.connection.poll(_GOODBYE_MS):
                 self._owes_reply = bool(self.connection.recv())
             if self._owes_reply:
-                self.flush(0, [{"timestamp": 0, "type": f"the scheduler stopped: {reason}", "data": {}}])
+                self.flush(0, [{"timestamp": 0, "type": GOODBYE + reason, "data": {}}])
 
     def shut(self) -> None:
         if not self.context.closed:

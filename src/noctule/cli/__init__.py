@@ -21,6 +21,7 @@ COMMANDS = (
     "run",
     "campaign",
     "tune",
+    "train",
     "report",
     "serve",
     "deploy",
