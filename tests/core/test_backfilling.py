@@ -117,7 +117,7 @@ def test_sorting_a_long_shuffled_queue():
 @pytest.mark.parametrize("candidates", ["queue", "shortest"])
 @pytest.mark.parametrize("seed", range(10))
 def test_no_backfill_delays_the_head(seed, candidates):
-    """A job is the head once all before it have started. From then on, running jobs' limits bound its start."""
+    """A job is the head once all before it have started. Running jobs' limits then bound its start."""
     scenario = plain_case(seed, jobs=150)
     attempts = play(scenario, backfill=Easy(candidates=candidates)).attempts.set_index("job").sort_index()
     jobs = scenario.workload.jobs.join(attempts, how="inner")

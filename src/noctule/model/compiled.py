@@ -1,16 +1,20 @@
 """Compiles functions with Numba, into a per-user cache that notices changes in the files they call."""
 
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
+
+from noctule.model.subroutines import subroutine_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,14 +25,32 @@ _OPTIONS = {"cache": True, "error_model": "numpy"}
 
 def compiled(function: Function) -> Function:
     """Compiles on first use. It must import what it calls as `from noctule.package.module import name`."""
-    with _cache_for(function):
-        return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS))
+    return cast(Function, _Compiled(function, inline=False))
 
 
 def inlined(function: Function) -> Function:
     """Like `compiled`, for small functions on hot paths."""
-    with _cache_for(function):
-        return cast(Function, numba.njit(function, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS))
+    return cast(Function, _Compiled(function, inline=True))
+
+
+class _Compiled:
+    """A subroutine to compiled callers, and a cached entry point to Python."""
+
+    def __init__(self, function: Callable[..., Any], inline: bool) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._numba_type_ = subroutine_type(function, inline)
+
+    @cached_property
+    def _entry(self) -> Any:
+        with _cache_for(self._function):
+            return numba.njit(self._function, no_cfunc_wrapper=True, **_OPTIONS)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._entry(*arguments, **keywords)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
 
 
 class Hook:
@@ -50,6 +72,23 @@ class Hook:
     @property
     def address(self) -> int:
         return int(self._native.address)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the first run's delay, once."""
+
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            self.given = True
+            logging.getLogger(__name__).info("Compiling. This happens once, and takes up to a minute.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:run_pass", _Notice())
 
 
 @contextmanager

@@ -48,6 +48,15 @@ class _Slack(Struct):
     max_stretch: float
 
 
+@compiled
+def _hosts_asked_for(state: State) -> int:
+    hosts = 0
+    for job in state.waiting.items[: state.waiting.count]:
+        if state.jobs.status[job] == Status.WAITING:
+            hosts += state.jobs.size[job]
+    return hosts
+
+
 @Hook
 def _slow_into_slack(state: State, slack: _Slack, job: int) -> int:
     jobs, plan = state.jobs, state.plan
@@ -55,8 +64,8 @@ def _slow_into_slack(state: State, slack: _Slack, job: int) -> int:
     if plan.deadline_s < math.inf:
         work_s = span_s(state, job, length_s(state, job, plan.backfill_on_estimates))
         lowest_rate = max(lowest_rate, work_s / max(plan.deadline_s - jobs.start_s[job] - 1e-6, 1e-6))
-    elif plan.head >= 0:
-        lowest_rate = math.inf
+    elif _hosts_asked_for(state) > jobs.size[job] + plan.offer_count:
+        return 0
     jobs.chosen_level[job] = cheapest_level(state, job, lowest_rate)
     return 0
 
@@ -69,13 +78,14 @@ def _hurry_for_head(state: State, slack: _Slack, _: int) -> int:
             in_the_way = jobs.expected_end_s[job] == plan.shadow_s
             if in_the_way and jobs.chosen_level[job] and jobs.status[job] == Status.RUNNING:
                 retune(state, job, 0)
+                plan.replan_s = min(plan.replan_s, state.now_s + 1)  # Another slowed job may then be in the way.
     return 0
 
 
 class SlowIntoSlack(Part):
     """Runs a job at its cheapest frequency within `max_stretch`, where that delays no reservation.
 
-    A slowed job goes back to full speed when the first reservation waits for it.
+    That is when it is backfilled with time to spare, or when no job is left waiting. A slowed job goes back to full speed when the first reservation waits for it.
     """
 
     needs: ClassVar[Need] = Need.FREQUENCIES
