@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from noctule.campaigns.tuning import tune as tune
     from noctule.reports import compare as compare
     from noctule.reports import write_report as write_report
+    from noctule.study.checking import check_scheduler as check_scheduler
     from noctule.study.results import read_results as read_results
     from noctule.study.run_folder import RunFolder as RunFolder
     from noctule.study.runs import run as run
 
 # Imported on first use, so that `noctule --help` and the resource managers' plug-ins stay light.
 _MODULES = {
+    "check_scheduler": "noctule.study.checking",
     "run": "noctule.study.runs",
     "compare": "noctule.reports",
     "run_campaign": "noctule.campaigns.campaign",

@@ -24,14 +24,15 @@ def usual_draw_w(platform: Platform) -> tuple[float, float]:
     nodes = np.bincount(platform.node_group, minlength=len(platform.groups))
     idle_w = nodes @ [group.idle_w for group in platform.groups]
     busy_w = nodes @ [group.frequencies[0].busy_w for group in platform.groups]
-    return idle_w / platform.hosts, (busy_w - idle_w) / platform.hosts
+    return float(idle_w) / platform.hosts, float(busy_w - idle_w) / platform.hosts
 
 
 def intensity_of(platform: Platform, size: ArrayLike, power_w: ArrayLike) -> Floats:
     """Jobs' draw above idle, over that of a usual job. It is 0 where their power is not known."""
     idle_w, extra_w = usual_draw_w(platform)
     ratio = (np.asarray(power_w, float) / size - idle_w) / (extra_w or np.nan)
-    return np.nan_to_num(np.maximum(np.rint(ratio / INTENSITY_STEP), 1) * INTENSITY_STEP)
+    rounded: Floats = np.maximum(np.rint(ratio / INTENSITY_STEP), 1) * INTENSITY_STEP
+    return np.nan_to_num(rounded)
 
 
 def write_jobs(future: Future, platform: Platform, columns: JobColumns, count: int) -> None:
@@ -95,7 +96,9 @@ def _listed(values: Any) -> list[str]:
 def with_outages(events: NodeEvents, node: ArrayLike, start_s: ArrayLike, end_s: ArrayLike) -> NodeEvents:
     """The events still to come, and those of more outages. At one instant, repairs come first."""
     pending, count = slice(events.next, None), np.size(node)
-    time_s = np.concatenate((events.time_s[pending], np.round(start_s, 6), np.round(end_s, 6)))
+    time_s = np.concatenate(
+        (events.time_s[pending], np.asarray(start_s, float), np.asarray(end_s, float))
+    ).round(6)
     nodes = np.concatenate((events.node[pending], node, node))
     fails = np.concatenate((events.fails[pending], np.ones(count, bool), np.zeros(count, bool)))
     order = np.lexsort((nodes, fails, time_s))

@@ -12,7 +12,7 @@ from noctule.engine.tables import Engine
 from noctule.model.bitsets import add, has_all, remove
 from noctule.model.codes import Outcome, Status
 from noctule.model.compiled import compiled, inlined
-from noctule.model.lists import append, remove_running
+from noctule.model.lists import append, fill, remove_running
 from noctule.model.pace import end_of, revise_end, set_pace, tick
 from noctule.model.state import State
 from noctule.policies.claims import offer_hosts_of, shift_equipment
@@ -115,8 +115,7 @@ def _vacate(engine: Engine, job: int) -> None:
         if nodes.tracks_idleness:
             idle_s = max(state.now_s, jobs.start_s[job])
             nodes.oldest_idle_s = min(nodes.oldest_idle_s, idle_s)
-            for node in range(state.hosts.node[first], state.hosts.node[end - 1] + 1):
-                nodes.idle_since_s[node] = idle_s
+            fill(nodes.idle_since_s, state.hosts.node[first], state.hosts.node[end - 1] + 1, idle_s)
     state.changed = True
 
 

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -62,11 +63,12 @@ class Simulation:
         self._numbering = Numbering()
         self.view = View(self.state, site, self._numbering.names, self.sizes)
         self.cpu_s = 0.0
+        weakref.finalize(self, self.view.bindings.clear)  # Frees the tables at once, by breaking a cycle.
 
     @classmethod
     def of(cls, scenario: Scenario, policy: Policy) -> Self:
         workload, outages = scenario.workload, scenario.outages
-        simulation = cls(scenario.site, len(workload))
+        simulation = cls(scenario.site, jobs=len(workload))
         simulation.add_jobs(dict(workload.jobs.items()), workload.dependencies)  # type: ignore[arg-type]
         simulation.add_outages(outages.node, outages.start_s, outages.end_s)
         simulation.engine.closed = True

@@ -3,10 +3,12 @@
 from noctule.engine.agenda import NODES_SWITCHED, event, push
 from noctule.engine.meter import move_hosts
 from noctule.engine.tables import Engine
-from noctule.model.bitsets import add, has, remove
+from noctule.model.bitsets import add, has, has_all, next_run_before, remove
 from noctule.model.codes import Power
-from noctule.model.compiled import compiled
+from noctule.model.compiled import compiled, inlined
+from noctule.model.lists import fill
 from noctule.model.pace import node_ready_s, tick
+from noctule.model.struct import Ints
 
 
 @compiled
@@ -16,16 +18,14 @@ def _enter_next_state(engine: Engine, first_node: int, end_node: int) -> None:
     group, before = nodes.group[first_node], nodes.power[first_node]
     after = (before + 1) & 3
     first, end = nodes.first_host[first_node], nodes.first_host[end_node]
-    switched_s = tick(state.now_s + state.groups.switch_s[group, after])
-    for node in range(first_node, end_node):
-        nodes.power[node] = after
-        nodes.switched_s[node] = switched_s
+    fill(nodes.power, first_node, end_node, after)
     move_hosts(engine, group, end - first, before, after)
-    if after == Power.ON:
-        add(state.hosts.awake, first, end)
-    elif after == Power.SWITCHING_OFF:
-        remove(state.hosts.awake, first, end)
-    if after == Power.SWITCHING_OFF or after == Power.SWITCHING_ON:
+    if after == Power.ON or after == Power.ASLEEP:
+        add(state.hosts.awake if after == Power.ON else state.hosts.asleep, first, end)
+    else:
+        remove(state.hosts.awake if before == Power.ON else state.hosts.asleep, first, end)
+        switched_s = tick(state.now_s + state.groups.switch_s[group, after])
+        fill(nodes.switched_s, first_node, end_node, switched_s)
         push(engine.agenda, switched_s, event(NODES_SWITCHED, first_node, end_node))
     if engine.records:
         log, row = engine.switches, engine.switches.count
@@ -34,32 +34,27 @@ def _enter_next_state(engine: Engine, first_node: int, end_node: int) -> None:
         log.count += 1
 
 
-@compiled
-def _follow_wishes(engine: Engine, first_node: int, end_node: int) -> None:
-    nodes, wanted_on = engine.state.nodes, engine.state.hosts.wanted_on
-    node = first_node
-    while node < end_node:
-        first, power, on = node, nodes.power[node], has(wanted_on, nodes.first_host[node])
-        node += 1
-        if power == (Power.ASLEEP if on else Power.ON):
-            while (
-                node < end_node
-                and nodes.power[node] == power
-                and nodes.group[node] == nodes.group[first]
-                and has(wanted_on, nodes.first_host[node]) == on
-            ):
-                node += 1
-            _enter_next_state(engine, first, node)
+@inlined
+def _start_transitions(engine: Engine, bits: Ints, within: Ints, start: int, end: int) -> None:
+    """For the hosts in that range that lie in both sets, which makes them of one group and state."""
+    node = engine.state.hosts.node
+    while start < end:
+        first, start = next_run_before(bits, within, start, end)
+        if first == start:
+            return
+        _enter_next_state(engine, node[first], node[start - 1] + 1)
 
 
 @compiled
 def switch_nodes(engine: Engine, first_node: int, end_node: int, on: bool) -> None:
-    nodes, wanted_on = engine.state.nodes, engine.state.hosts.wanted_on
+    hosts, groups = engine.state.hosts, engine.state.groups
+    first, end = engine.state.nodes.first_host[first_node], engine.state.nodes.first_host[end_node]
     if on:
-        add(wanted_on, nodes.first_host[first_node], nodes.first_host[end_node])
+        add(hosts.wanted_on, first, end)
     else:
-        remove(wanted_on, nodes.first_host[first_node], nodes.first_host[end_node])
-    _follow_wishes(engine, first_node, end_node)
+        remove(hosts.wanted_on, first, end)
+    for group in range(groups.count):
+        _start_transitions(engine, hosts.asleep if on else hosts.awake, groups.hosts[group], first, end)
 
 
 @compiled
@@ -76,6 +71,13 @@ def wake_to_idle(engine: Engine, first_node: int, end_node: int) -> None:
 @compiled
 def finish_switching(engine: Engine, first_node: int, end_node: int) -> None:
     _enter_next_state(engine, first_node, end_node)
-    _follow_wishes(engine, first_node, end_node)
+    hosts, first_host = engine.state.hosts, engine.state.nodes.first_host
+    first, end = first_host[first_node], first_host[end_node]
+    if has(hosts.asleep, first):
+        _start_transitions(engine, hosts.asleep, hosts.wanted_on, first, end)
+    elif not has_all(hosts.wanted_on, first, end):  # Some failed while they were booting.
+        for node in range(first_node, end_node):
+            if not has(hosts.wanted_on, first_host[node]):
+                _enter_next_state(engine, node, node + 1)
     if engine.state.cap.count:  # The surge is over, which leaves room for starts.
         engine.state.changed = True

@@ -83,7 +83,14 @@ def next_run(bits: Ints, within: Ints, also_within: Ints, start: int, longest: i
         members = bits[word] & within[word] & also_within[word]
     first = word * 64 + lowest_bit(members)
     gaps = ~members & (-1 << (first & 63))
-    while gaps == 0 and (word + 1) * 64 < first + longest:
+    while gaps == 0 and (word + 1) * 64 < first + longest and word + 1 < len(bits):
         word += 1
         gaps = ~(bits[word] & within[word] & also_within[word])
     return first, min(word * 64 + lowest_bit(gaps), first + longest)
+
+
+@inlined
+def next_run_before(bits: Ints, within: Ints, start: int, end: int) -> tuple[int, int]:
+    """The first range between `start` and `end` that lies in both sets. It may be empty."""
+    first, run_end = next_run(bits[: (end >> 6) + 1], within, within, start, end - start)
+    return min(first, end), min(run_end, end)

@@ -86,6 +86,7 @@ def _groups(platform: Platform, sizes: dict[str, int]) -> Groups:
         groups.extra_w[index] /= group.hosts_per_node
         groups.draw_w[index] /= group.hosts_per_node
     groups.surge_w[:] = groups.draw_w.max(axis=1) - groups.draw_w[:, Power.ON]
+    groups.all_can_sleep = bool(groups.can_sleep.all())
     groups.fastest = groups.speed.max()
     groups.slowest = (groups.speed * groups.frequency[:, -1]).min()
     return groups

@@ -3,6 +3,14 @@
 from noctule.model.compiled import inlined
 from noctule.model.lowering import move_items
 from noctule.model.state import Changes, JobList, State
+from noctule.model.struct import Floats, Ints
+
+
+@inlined
+def fill(values: Floats | Ints, first: int, end: int, value: float) -> None:
+    """Indices that cannot be negative let the loop be vectorised."""
+    for index in range(max(first, 0), end):
+        values[index] = value
 
 
 @inlined

@@ -120,10 +120,16 @@ def node_ready_s(state: State, node: int) -> float:
 
 @compiled
 def hosts_ready_s(state: State, job: int) -> float:
-    ready_s = state.now_s
+    hosts, ready_s = state.hosts, state.now_s
     for index in range(state.jobs.first_range[job], state.jobs.end_range[job]):
         first, end = state.ranges.first[index], state.ranges.end[index]
-        if not has_all(state.hosts.awake, first, end):
-            for node in range(state.hosts.node[first], state.hosts.node[end - 1] + 1):
-                ready_s = max(ready_s, node_ready_s(state, node))
+        if has_all(hosts.awake, first, end):
+            continue
+        if state.groups.count == 1 and (
+            count_in(hosts.awake, first, end) + count_in(hosts.asleep, first, end) == end - first
+        ):
+            ready_s = max(ready_s, tick(state.now_s + state.groups.switch_s[0, Power.SWITCHING_ON]))
+            continue
+        for node in range(hosts.node[first], hosts.node[end - 1] + 1):
+            ready_s = max(ready_s, node_ready_s(state, node))
     return ready_s

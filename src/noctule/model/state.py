@@ -107,6 +107,7 @@ class Hosts(Struct):
     every: Ints = sized("words")
     free: Ints = sized("words")  # Held by no job and not down, whether on or asleep.
     awake: Ints = sized("words")
+    asleep: Ints = sized("words")
     wanted_on: Ints = sized("words")  # Awake, or on their way there.
     down_count: int
     in_state: Ints = sized(len(Power))
@@ -142,6 +143,7 @@ class Groups(Struct):
     draw_w: Floats = sized("groups", len(Power))  # With no job.
     switch_s: Floats = sized("groups", len(Power))
     can_sleep: Flags = sized("groups")
+    all_can_sleep: bool
     surge_w: Floats = sized("groups")  # The most that a switching host draws above idle.
     in_state: Ints = sized("groups", len(Power))
 

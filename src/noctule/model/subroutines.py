@@ -45,7 +45,9 @@ def subroutine_type(function: Callable[..., Any], inline: bool) -> Any:
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             given = parameters.bind(*arguments, **keywords).arguments
             kinds = tuple(
-                types.unliteral(given[name]) if name in given else self.context.resolve_value_type(each.default)
+                types.unliteral(given[name])
+                if name in given
+                else self.context.resolve_value_type(each.default)
                 for name, each in parameters.parameters.items()
             )
             return compile_for(kinds).signature.replace(pysig=parameters)

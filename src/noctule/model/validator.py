@@ -94,11 +94,13 @@ def check_switch(state: State, first_node: int, end_node: int, on: bool) -> Faul
     nodes = state.nodes
     if not 0 <= first_node < end_node <= nodes.count:
         return Fault.NO_SUCH_NODE
-    for node in range(first_node, end_node):
-        if nodes.down[node]:
-            return Fault.NODE_NOT_FREE
-        if not on and not state.groups.can_sleep[nodes.group[node]]:
+    if on:
+        for node in range(first_node, end_node if state.hosts.down_count else 0):
+            if nodes.down[node]:
+                return Fault.NODE_NOT_FREE
+        return Fault.NONE
+    for node in range(first_node, 0 if state.groups.all_can_sleep else end_node):
+        if not state.groups.can_sleep[nodes.group[node]]:
             return Fault.CANNOT_SLEEP
-    if not on and not has_all(state.hosts.free, nodes.first_host[first_node], nodes.first_host[end_node]):
-        return Fault.NODE_NOT_FREE
-    return Fault.NONE
+    free = has_all(state.hosts.free, nodes.first_host[first_node], nodes.first_host[end_node])
+    return Fault.NONE if free else Fault.NODE_NOT_FREE

@@ -78,14 +78,17 @@ def _hurry_for_head(state: State, slack: _Slack, _: int) -> int:
             in_the_way = jobs.expected_end_s[job] == plan.shadow_s
             if in_the_way and jobs.chosen_level[job] and jobs.status[job] == Status.RUNNING:
                 retune(state, job, 0)
-                plan.replan_s = min(plan.replan_s, state.now_s + 1)  # Another slowed job may then be in the way.
+                plan.replan_s = min(
+                    plan.replan_s, state.now_s + 1
+                )  # Another slowed job may then be in the way.
     return 0
 
 
 class SlowIntoSlack(Part):
     """Runs a job at its cheapest frequency within `max_stretch`, where that delays no reservation.
 
-    That is when it is backfilled with time to spare, or when no job is left waiting. A slowed job goes back to full speed when the first reservation waits for it.
+    That is when it is backfilled with time to spare, or when no job is left waiting.
+    A slowed job goes back to full speed when the first reservation waits for it.
     """
 
     needs: ClassVar[Need] = Need.FREQUENCIES

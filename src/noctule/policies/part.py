@@ -26,6 +26,7 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
 
     needs: ClassVar[Need] = Need.NOTHING
+    predicts_power: ClassVar[bool] = False  # Without such a part, a power cap brings `PowerHistory` in.
 
     def attach(self, binding: "Binding") -> None:
         """Makes the part's memory and attaches its hooks."""

@@ -129,6 +129,7 @@ class PowerOracle(Part):
     """Knows every job's power draw."""
 
     needs: ClassVar[Need] = Need.ORACLE
+    predicts_power: ClassVar[bool] = True
 
     def attach(self, binding: Binding) -> None:
         binding.on(Stage.QUEUED, _true_intensity, binding.memory(_Truth, values=binding.foresight.intensity))

@@ -14,6 +14,7 @@ from noctule.policies.easy import Easy
 from noctule.policies.orders import Score
 from noctule.policies.part import Binding, Part
 from noctule.policies.plain import Plain, take_decision
+from noctule.policies.power_prediction import PowerHistory
 from noctule.policies.rounds import Rounds, play_round
 from noctule.policies.timeline import is_pooled, open_timeline
 
@@ -90,6 +91,8 @@ def bind(policy: Policy, view: View) -> Bound:
     view.state.nodes.tracks_idleness = in_python or Need.SLEEP in scheduler.needs
     bound = view.bindings[0] = Bound(scheduler, view)
     if view.state.cap.count:
+        if not any(part.predicts_power for part in scheduler.parts()):
+            PowerHistory().attach(bound)
         bound.on(Stage.PREPARE, screen_queue)
         bound.on(Stage.SLEEP, throttle)
     bound.install()
