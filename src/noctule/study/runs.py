@@ -1,6 +1,5 @@
 """One scheduler on one workload."""
 
-import gc
 import hashlib
 import sys
 from collections.abc import Callable, Mapping
@@ -33,7 +32,6 @@ SchedulerSource: TypeAlias = "str | Path | Policy"
 # Told a scheduler's name and the number of jobs, it returns what to call with the count of jobs ended.
 ProgressFactory: TypeAlias = Callable[[str, int], Callable[[int], None]]
 SIMULATORS = ("embedded", "batsim")
-_MANY_JOBS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +121,6 @@ def run_case(
     checksums = {**case.checksums, **_scheduler_checksums(scheduler, policy)}
     with nullcontext() if out is None else publishing(out, overwrite) as draft:
         schedule = _simulate(case.scenario, policy, simulator, progress, draft)
-        if len(case.scenario.workload) > _MANY_JOBS:
-            gc.collect()  # The simulator's tables refer to each other, so they would stay while we write.
         jobs, power = job_table(schedule), power_table(schedule)
         metrics = measure(schedule, jobs, power)
         site, workload = case.scenario.site, case.scenario.workload
