@@ -1,4 +1,5 @@
 import tempfile
+from pathlib import Path
 
 import pytest
 from support.campaigning import write_study
@@ -18,4 +19,4 @@ def ray_environment():
     ):
         patch.setenv("RAY_AUTH_TOKEN", "for-tests-only")
         patch.setenv("RAY_TMPDIR", scratch)
-        yield
+        yield Path(scratch)

@@ -12,6 +12,7 @@ import pytest
 from support.campaigning import NOCTULE, alive, close_gate, started, until, write_study
 
 import noctule
+from noctule import catalogue
 from noctule.campaigns import ray_launcher
 from noctule.campaigns.campaign import run_campaign
 from noctule.errors import InputError
@@ -47,7 +48,7 @@ def campaign_command(file, out, **options):
     return [sys.executable, "-c", f"import noctule, sys; {call}; print('ray' in sys.modules)"]
 
 
-def test_a_killed_campaign_leaves_no_process_and_resumes(file, expected, tmp_path):
+def test_a_killed_campaign_leaves_no_process_and_resumes(file, expected, ray_environment, tmp_path):
     gate = close_gate(file)
     with started(*campaign_command(file, tmp_path, workers=2)) as campaign:
         until(lambda: len(list(gate.glob("*.pid"))) == 2 and list(tmp_path.glob("runs/[!.]*")))
@@ -56,6 +57,7 @@ def test_a_killed_campaign_leaves_no_process_and_resumes(file, expected, tmp_pat
         processes = psutil.Process(campaign.pid).children(recursive=True)
         campaign.kill()
     until(lambda: not alive(processes))
+    assert not list(ray_environment.iterdir())
     shutil.rmtree(gate)
     assert not (tmp_path / "results.csv").exists()
 
@@ -120,6 +122,19 @@ def test_two_nodes_agree_with_one_worker_though_one_is_killed(file, expected, cl
     assert all(not note.read_text().startswith(str(file.parent)) for note in gate.glob("*.pid"))
     record = noctule.RunFolder(tmp_path / running.result().results["run"][0]).record
     assert record["inputs"]["workload"] == str(file.parent / "logs/busy.swf")
+
+
+def test_weights_travel_with_their_scheduler(study, cluster, tmp_path):
+    shutil.copy(
+        catalogue.BUILTIN / "schedulers/weights/harmonic.safetensors", study.with_name("mine.safetensors")
+    )
+    mine = '{ scheduler = "harmonic-resilient", options.order.weights = "mine.safetensors" }'
+    study.write_text(f'workloads = "logs/busy.swf"\nschedulers = [{mine}]')
+    here = run_campaign(study, tmp_path / "here", report=False).results
+    there = run_campaign(study, tmp_path / "there", address=cluster[0], report=False).results
+    assert len(here) == 1
+    assert here.equals(there)
+    assert run_campaign(study, tmp_path / "there", report=False).reused == 1
 
 
 def test_a_run_that_kills_its_worker_does_not_stop_the_rest(study, cluster, tmp_path, monkeypatch):

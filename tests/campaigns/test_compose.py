@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -130,3 +131,19 @@ def test_a_campaign_on_the_cluster(head_port, tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, timeout=600)
     assert len(noctule.read_results(tmp_path / "results/example")) == 32
     assert (tmp_path / "results/example/report.html").exists()
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+def test_training_on_the_cluster(head_port, tmp_path):
+    command = on_loopback(configuration()["services"]["train"]["command"], head_port)
+    shorter = (
+        "teacher.generations=1",
+        "ppo.iterations=1",
+        "ppo.steps=100",
+        "ppo.runners=1",
+        "window_jobs=200",
+    )
+    subprocess.run(
+        [*command, *(f"--set={change}" for change in shorter)], cwd=tmp_path, check=True, timeout=900
+    )
+    assert list((tmp_path / "results/train").glob("*.safetensors"))

@@ -79,8 +79,10 @@ def entrant(entry: SchedulerEntry, options: Mapping[str, object], base: Path) ->
     path = absolute(scheduler_file(located(entry.scheduler, base)))
     settings = {key: located(value, base) for key, value in options.items()}
     with private_imports(path), watching_reads() as read:
-        offered = loading.options(loading.load_scheduler(path, settings))
-    paths = (Path(value) for value in offered.values() if isinstance(value, Path | str))
+        policy = loading.load_scheduler(path)
+        offered = loading.options(policy)
+        values = [*offered.values(), *loading.options(loading.with_settings(policy, settings)).values()]
+    paths = (Path(value) for value in values if isinstance(value, Path | str))
     named = {absolute(file) for file in paths if file.suffix and is_file(file)}
     for name in entry.files:
         if not (file := Path(located(name, base))).is_file():
@@ -119,7 +121,7 @@ def private_imports(scheduler: Path) -> Iterator[None]:
 
 def flattened(options: Mapping[str, Any], leaves: Sequence[str] = ()) -> dict[str, Any]:
     """TOML reads `order.guard_s = 1` as a table in a table. One with any key of `leaves` stays whole."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         if isinstance(value, dict) and not value.keys() & leaves:
             flat |= {f"{key}.{inner}": item for inner, item in flattened(value, leaves).items()}

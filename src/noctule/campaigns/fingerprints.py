@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import noctule
-from noctule.errors import InputError
+from noctule.batsim.process import command_for
 
 _PACKAGE = Path(noctule.__file__).parent
 _NO_PART_IN_A_RUN = ("builtin", "campaigns", "cli", "deploy", "loop", "reports")
@@ -57,9 +56,9 @@ def code_version(simulator: str) -> str:
 
 
 def _batsim_version() -> str:
-    if not shutil.which("batsim"):
-        raise InputError('simulator "batsim" needs a `batsim` on PATH')
-    return subprocess.run(["batsim", "--version"], capture_output=True, text=True).stdout.strip()
+    command = command_for()
+    said = subprocess.run([*command, "--version"], capture_output=True, text=True).stdout
+    return f"{Path(command[-1]).name} {said}"
 
 
 def is_file(path: Path) -> bool:

@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from noctule.errors import InputError, NoctuleError
@@ -107,6 +107,8 @@ def _node(head: str | None, *, listen: str = f"{LOOPBACK}:0", cpus: int | None, 
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
+    from noctule.campaigns.ray_janitor import families, janitor, kill
+
     ip, port = _resolve(head or listen)
     if not head:
         _check_free(ip, port)
@@ -130,24 +132,14 @@ def _node(head: str | None, *, listen: str = f"{LOOPBACK}:0", cpus: int | None, 
             raise InputError(
                 f"the head at {head} wants its token: copy its ~/.ray/auth_token, or set RAY_AUTH_TOKEN"
             ) from None
-        try:
-            yield node
-        finally:
-            _stop(node)
-
-
-def _stop(node: Any) -> None:
-    """Ends a node's processes and all that they started; Ray's own shutdown lets workers linger."""
-    import psutil
-
-    descendants = []
-    for _, process in node.live_processes():
-        with suppress(psutil.NoSuchProcess):
-            descendants += psutil.Process(process.pid).children(recursive=True)
-    node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
-    for descendant in descendants:
-        with suppress(psutil.NoSuchProcess):
-            descendant.kill()
+        pids = [process.pid for _, process in node.live_processes()]
+        with janitor(scratch, pids):
+            try:
+                yield node
+            finally:
+                processes = families(pids)  # Ray's own shutdown lets workers linger.
+                node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
+                kill(processes)
 
 
 def _resolve(address: str) -> tuple[str, int]:

@@ -46,9 +46,9 @@ def perform_on_copies(task: Task, fetch: Callable[[Path], bytes], store: Path, c
     also_read = {
         path: sum_ for path, sum_ in outcome.also_read.items() if (Path(path).name, sum_) not in shipped
     }
-    for path in also_read:
-        if any(Path(path).name == name for name, _ in shipped):
-            return Outcome(error=f"this worker's {path} differs from the campaign's")
+    for own in also_read:
+        if any(Path(own).name == name for name, _ in shipped):
+            return Outcome(error=f"this worker's {own} differs from the campaign's")
     record = {
         name: restored(text.decode()).encode() for name, text in outcome.folder.items() if name == "run.json"
     }
