@@ -5,8 +5,7 @@ import time
 
 import pytest
 from support.deployments import scripted
-from support.namespace import wait_for
-from support.oar_server import oar_database
+from support.oar_server import oar_installed
 
 from noctule.deploy.report import read_rounds
 
@@ -15,10 +14,9 @@ pytestmark = pytest.mark.oar
 
 @pytest.fixture(scope="module")
 def server():
-    with oar_database() as oar:
+    with oar_installed() as oar:
         # The tests call the scheduler as the server would. `oarsub` only needs something to notify.
-        oar.namespace.start(sys.executable, "-m", "http.server", "--bind=127.0.0.1", 6666)
-        wait_for(lambda: ":6666" in oar.run("ss", "-ltn"), "the listener")
+        oar.start((sys.executable, "-m", "http.server", "--bind=127.0.0.1", 6666))
         oar.namespace.environment |= {"OARDIR": "/usr/lib/oar", "PERL5LIB": "/usr/lib/oar"}
         oar.namespace.environment["OARCONFFILE"] = "/etc/oar/oar.conf"
         yield oar

@@ -117,6 +117,13 @@ print([6, 5, 2, 4, 3, 1])"""
     assert oar.sort(tmp_path) == [6, 5, 2, 4, 3, 1, 7, 8, 9], read_rounds(tmp_path)
 
 
+def test_no_job_comes_before_its_parent_or_its_container(oar, tmp_path):
+    oar.insert("job_dependencies", 2, 1)
+    oar.insert("job_types", 4, "inner=3")
+    scripted(tmp_path, "oar3")
+    assert oar.sort(tmp_path) == [3, 1, 2, 4]
+
+
 @pytest.mark.parametrize("fault", ["policy", "state file", "database"])
 def test_any_fault_gives_arrival_order(oar, tmp_path, fault):
     scripted(tmp_path, "oar3", "1 / 0" if fault == "policy" else "print([4, 3, 2, 1])")

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from platformdirs import user_cache_path
 
 import noctule
 
@@ -81,6 +82,15 @@ class Namespace:
         self.run("cp", "-a", folder, copy)
         self.run("mount", "--bind", copy, folder)
         return copy
+
+    def lend_compiled_code(self, account):
+        """Gives an account a copy of our cache, which saves it from compiling the engine anew."""
+        ours = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
+        copy = self.folder / "compiled"
+        ours.mkdir(parents=True, exist_ok=True)
+        shutil.copytree(ours, copy, ignore=shutil.ignore_patterns("*.tmp.*"))
+        self.run("chown", "-R", account, copy)
+        self.environment["NUMBA_CACHE_DIR"] = str(copy)
 
     def share_python(self):
         """Lets servers' accounts run our Python if it lies in a closed folder, such as root's home."""

@@ -69,6 +69,10 @@ class Oar:
         settings.write_text("".join(f'{key}="{value}"\n' for key, value in SETTINGS.items()))
         shutil.chown(settings, "oar")
 
+    def start(self, server=("Almighty",)):
+        self.namespace.start(*server)
+        wait_for(lambda: ":6666" in self.run("ss", "-ltn"), "OAR's server")
+
     @contextmanager
     def configured(self, file, line):
         before = (self.etc / file).read_text()
@@ -113,20 +117,12 @@ class Oar:
 
 
 @contextmanager
-def oar_database():
-    """OAR with its server not yet started."""
+def oar_installed():
+    """OAR with its database up, and its server not yet started."""
     require("Almighty", "oarsub", "psql")
     with loopback_only() as namespace:
         oar = Oar(namespace)
         namespace.share_python()
         oar.configure()
         oar.start_database()
-        yield oar
-
-
-@contextmanager
-def oar_server():
-    with oar_database() as oar:
-        oar.namespace.start("Almighty")
-        wait_for(lambda: ":6666" in oar.run("ss", "-ltn"), "OAR's server")
         yield oar

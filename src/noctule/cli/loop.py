@@ -30,7 +30,7 @@ def loop(
         list[str] | None,
         typer.Option(metavar="SCHEDULER", help="In place of the usual candidates. Repeatable."),
     ] = None,
-    window_jobs: Annotated[int | None, typer.Option(metavar="N", help="Jobs in a window (500).")] = None,
+    window_jobs: Annotated[int | None, typer.Option(metavar="N", help="Jobs in a window (a week's).")] = None,
     simulator: Annotated[
         Literal["embedded", "batsim"] | None,
         typer.Option(help="The built-in engine, or the `batsim` on PATH."),

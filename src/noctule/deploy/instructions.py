@@ -37,6 +37,8 @@ def configuration(deployment: Deployment) -> str:
     ]
     if deployment.target == "oar2":
         lines += [
+            f"# It falls back on {deployment.stock_scheduler}.",
+            "# If `oarnotify -l` shows another scheduler, deploy again with --stock-scheduler.",
             "# Make it the scheduler of the queue `default`:",
             f"ln -sf {quote(str(folder / LAUNCHERS['oar2']))} /usr/lib/oar/schedulers/noctule",
             "sudo -u postgres psql oar -c "
@@ -67,7 +69,7 @@ def configuration(deployment: Deployment) -> str:
             ]
         else:
             lines += [
-                "# In oar.conf. Going live takes other lines, which `--live` prints:",
+                "# In oar.conf, beside your own job priority. Going live takes other lines:",
                 'EXTRA_METASCHED="noctule"',
                 f'EXTRA_METASCHED_CONFIG="{folder}"',
             ]

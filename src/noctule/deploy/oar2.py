@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, takewhile
 from pathlib import Path
 
 from noctule.deploy.deployment import Deployment
@@ -17,6 +18,8 @@ from noctule.deploy.oar_tables import Group, Query, Request, read_requests, read
 from noctule.deploy.rounds import LOGGED_JOBS, Round, explain, log_round
 
 PLANNED_JOBS = 1000  # As many as OAR's own schedulers plan in a round.
+LEAST_PLANNED = 100
+WRITE_TIMEOUT_S = 60
 # Types that change how a job is launched, but not where or when.
 PLAIN_TYPES = {"noop", "deploy", "cosystem", "idempotent", "desktop_computing"}
 LEFT_TO_STOCK = 3
@@ -113,23 +116,29 @@ def write_plan(
     settings: Mapping[str, str],
     timeout_s: float,
     replaced: list[int],
-    bookings: Sequence[Booking],
+    bookings: Iterable[Booking],
     resources: Resources,
-) -> None:
-    """The only use of the writing account: one transaction, of fixed statements and integers."""
-    moldable_ids = [booking.moldable_id for booking in bookings]
+) -> list[int]:
+    """The only use of the writing account: one transaction, of fixed statements and integers.
+
+    The database takes in each booking while the next is being made. Returns their start times.
+    """
+    moldable_ids, starts_s = [], []
     with connect(settings, timeout_s, write=True) as connection, connection.cursor() as cursor:
         cursor.execute("DELETE FROM gantt_jobs_predictions WHERE moldable_job_id = ANY(%s)", [replaced])
         cursor.execute("DELETE FROM gantt_jobs_resources WHERE moldable_job_id = ANY(%s)", [replaced])
+        with cursor.copy("COPY gantt_jobs_resources (moldable_job_id, resource_id) FROM STDIN") as copy:
+            for booking in bookings:
+                moldable_ids.append(booking.moldable_id)
+                starts_s.append(booking.start_s)
+                ids = tuple(resources.ids_of(booking.resources))
+                copy.write(f"{booking.moldable_id:d}\t%d\n" * len(ids) % ids)
         cursor.execute(
             "INSERT INTO gantt_jobs_predictions (moldable_job_id, start_time) "
             "SELECT * FROM unnest(%s::integer[], %s::bigint[])",
-            [moldable_ids, [booking.start_s for booking in bookings]],
+            [moldable_ids, starts_s],
         )
-        with cursor.copy("COPY gantt_jobs_resources (moldable_job_id, resource_id) FROM STDIN") as copy:
-            for booking in bookings:
-                ids = resources.ids_of(booking.resources)
-                copy.write("".join(f"{booking.moldable_id:d}\t{resource:d}\n" for resource in ids))
+    return starts_s
 
 
 def schedule(deployment: Deployment, arguments: Sequence[str]) -> bool:
@@ -164,17 +173,19 @@ def schedule(deployment: Deployment, arguments: Sequence[str]) -> bool:
                 subprocess.run([stock, *arguments], stdout=subprocess.DEVNULL, check=False)
             timeline = read_timeline(query, settings, resources, now_s, set(order))
 
-        bookings = []
         give_up_s = time.monotonic() + deployment.deadline_s
-        for job in [job for job in order if not requests[job].awaits_others][:PLANNED_JOBS]:
-            if booking := book(requests[job], timeline, resources, matches, padding_s(settings)):
-                bookings.append(booking)
-            if time.monotonic() > give_up_s:
-                break
+        ready = [requests[job] for job in order if not requests[job].awaits_others][:PLANNED_JOBS]
+        # However short the deadline, the head of the queue is booked.
+        timely = chain(
+            ready[:LEAST_PLANNED], takewhile(lambda _: time.monotonic() < give_up_s, ready[LEAST_PLANNED:])
+        )
+        bookings = (book(request, timeline, resources, matches, padding_s(settings)) for request in timely)
         replaced = [moldable_id for job in order for moldable_id in requests[job].alternatives]
-        write_plan(settings, deployment.deadline_s, replaced, bookings, resources)
+        starts_s = write_plan(
+            settings, WRITE_TIMEOUT_S + deployment.deadline_s, replaced, filter(None, bookings), resources
+        )
         planned = True
-        this.evidence |= {"booked": len(bookings), "started": sum(each.start_s <= now_s for each in bookings)}
+        this.evidence |= {"booked": len(starts_s), "started": starts_s.count(now_s)}
     return planned
 
 

@@ -19,7 +19,14 @@ def _rank(deployment: Deployment, session: Any, queues: Collection[str], now_s: 
             return [dict(row) for row in connection.exec_driver_sql(statement).mappings()]
 
         requests = read_requests(query, queues).values()
-        return this.rank(read_snapshot(query, int(now_s), requests, read_resources(query, requests)))
+        order = this.rank(read_snapshot(query, int(now_s), requests, read_resources(query, requests)))
+        # OAR counts on meeting a job after those that it depends on, and after its container.
+        followers = dict.fromkeys(
+            request.job.job_id
+            for request in requests
+            if request.awaits_others or any(name.startswith("inner=") for name in request.types)
+        )
+        return order and [*(job for job in order if job not in followers), *followers]
     return None
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from noctule.deploy.oar_tables import Alternative, Group, Request, Row
 
 FOR_EVER = 2**31 - 1  # OAR's last second.
+_RUN = re.compile("11*")  # Unlike 1+, this is searched for as a literal.
 
 
 class Booking(NamedTuple):
@@ -52,8 +53,10 @@ class Resources:
         return int(digits, 2)
 
     def ids_of(self, members: int) -> list[int]:
-        runs = re.finditer("1+", f"{members:0{len(self._ids)}b}")
-        return [resource for run in runs for resource in self._ids[run.start() : run.end()]]
+        ids: list[int] = []
+        for run in _RUN.finditer(f"{members:0{len(self._ids)}b}"):
+            ids += self._ids[run.start() : run.end()]
+        return ids
 
     def need(self, group: Group, allowed: int) -> Need:
         if (allowed, group.columns) not in self._shapes:
@@ -138,6 +141,13 @@ class Timeline:
             self._free[slot] &= others
             self._counts[slot] = self._free[slot].bit_count()
 
+    def take(self, booking: Booking) -> None:
+        """Occupies resources that are known to be free, which saves counting what is left."""
+        slots = slice(self._split(booking.start_s), self._split(booking.end_s))
+        resources, count = booking.resources, booking.resources.bit_count()
+        self._free[slots] = [free ^ resources for free in self._free[slots]]
+        self._counts[slots] = [free - count for free in self._counts[slots]]
+
     def earliest(self, needs: Sequence[Need], duration_s: int) -> tuple[int, int] | None:
         """The first start at which the needs are met throughout, and the resources that meet them."""
         if not _meet(self._usable, needs):
@@ -181,5 +191,5 @@ def book(
     offers = filter(None, (offer(*alternative) for alternative in request.alternatives.items()))
     best = min(offers, key=lambda booking: booking.end_s, default=None)
     if best:
-        timeline.occupy(best.start_s, best.end_s, best.resources)
+        timeline.take(best)
     return best

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
-import noctule
 from noctule.catalogue import resolve
 from noctule.deploy.as_deployed import DEPLOYED_SLOTS, left_out, ordering, unpack
 from noctule.deploy.bundle import MANIFEST, Bundle, checksum
@@ -32,7 +32,7 @@ def pack(
         policy = load_scheduler(source, settings)
     ordering(policy, source.stem)
     named = {key: path.resolve() for key, path in options(policy).items() if isinstance(path, Path)}
-    installed = (Path(sys.prefix), Path(sys.base_prefix), Path(noctule.__file__).parent)
+    installed = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
     own = {path for path in opened if not any(map(path.is_relative_to, installed)) and path.suffix != ".pyc"}
     beside = (path for path in {source, *own, *named.values()} if path.is_relative_to(source.parent))
     copies = {str(path.relative_to(source.parent)): path for path in beside if path.is_file()}
@@ -64,7 +64,7 @@ def pack(
         left_out(cast(Scheduler, policy)),
     )
     manifest = {key: value for key, value in asdict(bundle).items() if key != "folder"}
-    write_record(folder / MANIFEST, manifest | {"digest": bundle.digest, "noctule": noctule.__version__})
+    write_record(folder / MANIFEST, manifest | {"digest": bundle.digest, "noctule": version("noctule")})
     unpack(Bundle.read(folder))
     return bundle
 

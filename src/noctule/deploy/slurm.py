@@ -46,6 +46,7 @@ class Steering:
     def _record(self, ended: Iterable[Job]) -> None:
         fresh = sorted(set(ended) - self._recorded, key=lambda job: job.end_s)
         if fresh:
+            (self.folder / HISTORY_FILE).touch(0o640)  # A site may hide users' jobs from one another.
             with (self.folder / HISTORY_FILE).open("a", encoding="utf-8") as file:
                 file.write("\n" + "\n".join(json.dumps(job._asdict()) for job in fresh))
         self.history.extend(fresh)

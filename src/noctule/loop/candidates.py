@@ -7,11 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from noctule.deploy.as_deployed import under_limits, unpack
 from noctule.deploy.bundle import Bundle
 from noctule.deploy.packing import pack
-from noctule.loop.history import History
+from noctule.loop.history import History, Window
 from noctule.loop.settings import LoopSettings
+from noctule.policies.loading import options
+from noctule.policies.scheduler import Scheduler
 from noctule.storage import atomically
+from noctule.study.runs import Case, run_case
+
+WEIGHTS = "order.weights"
+PREDICTOR_SCORES = ("prediction_accuracy", "underprediction_share", "interval_coverage")
+_TUNED = " tuned in cycle "
 
 
 class Candidates:
@@ -37,4 +45,34 @@ class Candidates:
         return self.named + [Bundle.read(self._store / each["bundle"]) for each in refit["fitted"]]
 
     def refit(self, history: History, incumbent: Bundle, cycle: int) -> dict[str, Any]:
-        return {"cycle": cycle, "fitted": []}
+        """Fits predictors and fine-tunes learned orders on the end of `history`, under its limits."""
+        settings = self._settings
+        windows = history.windows(settings.train_windows, settings.window_jobs)
+        [whole] = history.windows(1, len(windows) * settings.window_jobs)
+        record: dict[str, Any] = {"cycle": cycle, "jobs": whole.job_ids, "predictors": {}, "fitted": []}
+        for bundle in {each.digest: each for each in (*self.named, incumbent)}.values():
+            policy = under_limits(unpack(bundle), **history.limits.model_dump())
+            if policy.predict:
+                # A predictor learns as jobs end, here as in each live round, so only its score is kept.
+                metrics = run_case(Case(whole.scenario), policy).metrics
+                record["predictors"][bundle.label] = {name: metrics.get(name) for name in PREDICTOR_SCORES}
+            if settings.fine_tune_runs and WEIGHTS in options(policy):
+                record["fitted"] += self._fine_tune(bundle, policy, windows, cycle)
+        return record
+
+    def _fine_tune(
+        self, bundle: Bundle, policy: Scheduler, windows: list[Window], cycle: int
+    ) -> list[dict[str, Any]]:
+        from noctule.learning.fine_tuning import fine_tune
+
+        settings = self._settings
+        with tempfile.TemporaryDirectory() as scratch:
+            weights = Path(scratch, "tuned.safetensors")
+            scenarios = [window.scenario for window in windows]
+            if not (gain := fine_tune(policy, scenarios, weights, settings.fine_tune_runs, settings.seed)):
+                return []
+            label = f"{bundle.label.partition(_TUNED)[0]}{_TUNED}{cycle}"
+            tuned = self._keep(
+                bundle.folder / bundle.scheduler, bundle.all_settings | {WEIGHTS: weights}, label
+            )
+        return [{"from": bundle.label, "bundle": tuned.folder.name, "fall_in_loss": gain}]

@@ -130,7 +130,7 @@ class Cycle:
                 label = f"{bundle.label} ({bundle.digest[:6]})" if bundle.label in costs else bundle.label
                 try:
                     costs[label], rivals[label] = self._costs(bundle), bundle
-                except NoctuleError as error:
+                except Exception as error:  # A candidate is anybody's code.
                     failed[label] = explain(error)
         self.record["simulate"] = {
             "costs": {label: table.to_dict("list") for label, table in costs.items()},
@@ -142,6 +142,8 @@ class Cycle:
     def _summary(self, label: str, baseline: str, verdict: Record) -> str:
         goal = "{ratio:.2f} ({low:.2f} to {high:.2f})".format(**verdict["goal"])
         broken = (
-            f", past the guard on {', '.join(verdict['broken_guards'])}" if verdict["broken_guards"] else ""
+            f", and may pass the guard on {', '.join(verdict['broken_guards'])}"
+            if verdict["broken_guards"]
+            else ""
         )
         return f"{label} has {goal} times the {self.settings.goal} of {baseline}{broken}"

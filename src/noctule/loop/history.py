@@ -19,7 +19,7 @@ from noctule.loop.settings import Limits, LoopSettings
 from noctule.model.platform import Platform
 from noctule.model.scenario import Scenario, Site
 from noctule.model.workload import Workload
-from noctule.study.inputs import Inputs, given_platform, input_files, load_scenario
+from noctule.study.inputs import Inputs, given_platform, load_scenario
 
 LIVE_HISTORY_JOBS = 200_000
 OAR_LIMITS = Limits(padding_s=60, round_s=5, depth=1000)
@@ -67,6 +67,12 @@ class History:
     def mark(self) -> Mark:
         return Mark(float(self._submit_s[-1]), int((self._submit_s == self._submit_s[-1]).sum()))
 
+    @property
+    def jobs_a_week(self) -> int:
+        """A round number of jobs for a window that is long enough for queues to form."""
+        weeks = max(float(np.ptp(self._submit_s)) / (7 * 86_400), 1.0)
+        return 500 * min(max(round(self.jobs / weeks / 500), 1), 20)
+
     def jobs_after(self, mark: Mark | None) -> int:
         if mark is None:
             return self.jobs
@@ -80,12 +86,6 @@ class History:
         ends = range(self.jobs - size * (min(count, self.jobs // size) - 1), self.jobs + 1, size)
         workloads = (self.workload.window(end - size, end) for end in ends)
         return [Window(Scenario(replace(self.site, start=each.start), each)) for each in workloads]
-
-
-def check_source(settings: LoopSettings) -> None:
-    """Finds a misspelt name before any folder is made."""
-    log = None if settings.history in ("oar", "slurm") else settings.history
-    input_files(Inputs(workload=log, platform=settings.platform))
 
 
 def read_history(settings: LoopSettings, deployment: Deployment) -> History | None:

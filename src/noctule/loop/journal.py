@@ -13,8 +13,11 @@ from noctule.storage import atomically
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-COLUMNS = ("cycle", "jobs", "in_force", "load", "drifted", "action", "reason", "goal", "cost", "start_cost")
-_FIELDS = ("cycle", "changes", "jobs_in_force", "mark", "drift", "action", "reason")
+COLUMNS = (
+    *("cycle", "jobs", "in_force", "load", "drifted", "action", "reason"),
+    *("goal", "cost", "start_cost", "max_wait_s", "start_max_wait_s"),
+)
+_FIELDS = ("cycle", "settings", "changes", "jobs_in_force", "mark", "drift", "action", "reason")
 
 
 def cycle_file(folder: Path, number: int) -> Path:
@@ -50,6 +53,8 @@ def read_cycles(folder: str | Path) -> pd.DataFrame:
             "goal": goal,
             "cost": latest["in_force"][goal],
             "start_cost": latest.get("start", {}).get(goal, np.nan),
+            "max_wait_s": latest["in_force"]["max_wait_s"],
+            "start_max_wait_s": latest.get("start", {}).get("max_wait_s", np.nan),
         }
         rows.append([(record | derived)[column] for column in COLUMNS])
     return pd.DataFrame(rows, columns=list(COLUMNS))

@@ -8,6 +8,9 @@ import pandas as pd
 from noctule.loop.settings import LoopSettings
 from noctule.study.statistics import Interval, paired_interval, pareto_set, ratio
 
+# Starving large jobs is the cheap way to a good mean, so these guards must hold over their whole interval.
+STARVATION_COSTS = ("max_wait_s", "area_weighted_wait_s")
+
 
 def guard_ratios(
     costs: pd.DataFrame, incumbent: pd.DataFrame, arrival: pd.DataFrame, settings: LoopSettings
@@ -51,7 +54,11 @@ def contest(
     """
     goal = paired_interval(costs[settings.goal], baseline[settings.goal], settings.confidence, settings.seed)
     guards = guard_ratios(costs, baseline, arrival, settings)
-    broken = [cost for cost, limit in settings.guards.items() if guards[cost].ratio > limit]
+    broken = [
+        cost
+        for cost, limit in settings.guards.items()
+        if (guards[cost].high if cost in STARVATION_COSTS else guards[cost].ratio) > limit
+    ]
     surely_broken = [cost for cost, limit in settings.guards.items() if guards[cost].low > limit]
     return {
         "goal": goal._asdict(),

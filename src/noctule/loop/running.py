@@ -12,15 +12,18 @@ from typing import Any
 import pandas as pd
 
 from noctule.deploy import installing
+from noctule.deploy.as_deployed import ordering
 from noctule.deploy.deployment import STATE_FILE, Deployment, locked
 from noctule.deploy.records import write_record
 from noctule.errors import InputError
 from noctule.loop import journal, watching
 from noctule.loop.candidates import Candidates
 from noctule.loop.cycle import Cycle, Record
-from noctule.loop.history import History, Mark, check_source, read_history
+from noctule.loop.history import History, Mark, read_history
 from noctule.loop.scoring import Scorer
 from noctule.loop.settings import LoopSettings, read_settings
+from noctule.policies.loading import load_scheduler
+from noctule.study.inputs import Inputs, input_files
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def run_loop(source: str | Path, out: str | Path, *, replay: bool = False, **opt
     """
     settings = read_settings(source, options)
     folder = Path(out).expanduser().absolute()
-    check_source(settings)
+    _check_names(settings)
     if not (folder / STATE_FILE).exists():
         _make_deployment(settings, folder)
     with locked(folder / "loop" / installing.LOCK_FILE):
@@ -45,9 +48,12 @@ def run_loop(source: str | Path, out: str | Path, *, replay: bool = False, **opt
         last = journal.last_cycle(folder)
         _carry_out(last, folder)
         _roll_back_faults(folder)
+        history = read_history(settings, deployment)
+        if history and "window_jobs" not in settings.model_fields_set:
+            window_jobs = last["settings"]["window_jobs"] if last else history.jobs_a_week
+            settings = settings.model_copy(update={"window_jobs": window_jobs})
         candidates = Candidates(settings, folder / "loop" / "candidates")
         scorer = Scorer(folder / "loop" / "costs.json", settings.simulator)
-        history = read_history(settings, deployment)
         for known in _due(history, last, settings, replay):
             last, bundle = Cycle(settings, Deployment.read(folder), known, candidates, scorer, last).run()
             if bundle:
@@ -58,7 +64,16 @@ def run_loop(source: str | Path, out: str | Path, *, replay: bool = False, **opt
             _carry_out(last, folder)
             scorer.forget_unused()
             log.info("Cycle %d, %s: %s", last["cycle"], f"{known.jobs:,} jobs", journal.outcome(last))
+        scorer.save()
         return journal.summarise(folder)
+
+
+def _check_names(settings: LoopSettings) -> None:
+    """Finds a misspelt name before any folder is made."""
+    workload = None if settings.history in ("oar", "slurm") else settings.history
+    input_files(Inputs(workload=workload, platform=settings.platform))
+    for candidate in settings.candidates:
+        ordering(load_scheduler(candidate.scheduler, candidate.settings), candidate.scheduler)
 
 
 def _make_deployment(settings: LoopSettings, folder: Path) -> None:

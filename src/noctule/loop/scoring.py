@@ -1,12 +1,13 @@
 """Simulates bundles as they would be deployed, and keeps the costs so that a resumed loop need not."""
 
+import time
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
 import pandas as pd
 
-import noctule
 from noctule.deploy.as_deployed import under_limits, unpack
 from noctule.deploy.bundle import Bundle, digest_of
 from noctule.deploy.records import read_record, write_record
@@ -14,6 +15,8 @@ from noctule.loop.history import Window
 from noctule.loop.settings import Cost, Limits
 from noctule.policies.scheduler import Scheduler
 from noctule.study.runs import Case, run_case
+
+SAVE_EVERY_S = 2
 
 
 class Scorer:
@@ -23,7 +26,8 @@ class Scorer:
             read_record(store, "costs")["costs"] if store.exists() else {}
         )
         self._used: set[str] = set()
-        self._release = noctule.__version__
+        self._saved_s = time.monotonic()
+        self._release = version("noctule")
 
     def costs(self, bundle: Bundle | None, windows: Sequence[Window], limits: Limits) -> pd.DataFrame:
         """A row per window. No bundle stands for arrival order."""
@@ -38,8 +42,13 @@ class Scorer:
                 self._known[key] = _costs(
                     run_case(Case(window.scenario), policy, simulator=self._simulator).metrics
                 )
-            write_record(self._store, {"costs": self._known})
+                if time.monotonic() > self._saved_s + SAVE_EVERY_S:
+                    self.save()
         return pd.DataFrame([self._known[key] for key in keys])
+
+    def save(self) -> None:
+        write_record(self._store, {"costs": self._known})
+        self._saved_s = time.monotonic()
 
     def forget_unused(self) -> None:
         self._known = {key: costs for key, costs in self._known.items() if key in self._used}

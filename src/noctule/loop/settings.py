@@ -38,6 +38,15 @@ class Candidate(Strict):
     settings: dict[str, str | bool | int | float] = Field(default_factory=dict)
 
 
+CANDIDATES = (
+    *(Candidate(scheduler=name) for name in ("conservative", "wfp3", "unicef", "sjf", "saf", "f1")),
+    # For sites where those would keep large jobs waiting past the guards.
+    Candidate(scheduler="unicef", settings={"order.guard_s": 86_400}),
+    Candidate(scheduler="saf", settings={"order.guard_s": 43_200}),
+    Candidate(scheduler="harmonic"),
+)
+
+
 def _candidate(value: Any) -> Any:
     return {"scheduler": value} if isinstance(value, str) else value
 
@@ -65,15 +74,12 @@ class LoopSettings(Strict):
     target: Target | None = None
     start: Named = Candidate(scheduler="conservative")
 
-    candidates: tuple[Named, ...] = Field(
-        tuple(Candidate(scheduler=name) for name in ("conservative", "wfp3", "unicef", "sjf", "saf", "f1")),
-        min_length=1,
-    )
-    window_jobs: int = Field(500, ge=2)
+    candidates: tuple[Named, ...] = Field(CANDIDATES, min_length=1)
+    window_jobs: int = Field(500, ge=2)  # If it is not given, about a week's jobs.
     choose_windows: int = Field(6, ge=1)
-    test_windows: int = Field(8, ge=FEWEST_WINDOWS)
+    test_windows: int = Field(12, ge=FEWEST_WINDOWS)
     train_windows: int = Field(12, ge=1)
-    fine_tune_rounds: int = Field(20, ge=0)
+    fine_tune_runs: int = Field(400, ge=0)
 
     objectives: tuple[Cost, ...] = Field(("makespan_s", "energy_j", "worst_user_slowdown"), min_length=1)
     goal: Cost = "mean_bounded_slowdown"

@@ -1,0 +1,50 @@
+"""Replays real logs through the loop, prints the table of docs/loop.md and draws its picture.
+
+NOCTULE_DATA=... python analysis/loop_replay.py results/loop docs/figures/loop.png
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from noctule.deploy.deployment import Deployment
+from noctule.loop.journal import draw
+from noctule.loop.running import run_loop
+
+LOGS = {
+    "KTH-SP2": "KTH-SP2-1996-2.1-cln.swf.gz",
+    "Theta 2022": "ALCF-Theta-2022.swf.gz",
+    "Mira 2018": "ALCF-Mira-2018.converted.swf.gz",
+    "CEA-Curie": "CEA-Curie-2011-2.1-cln.swf.gz",
+    "LANL-Mustang": "LANL-Mustang-2016.stitched.swf.gz",
+}
+DRAWN = ("LANL-Mustang", "KTH-SP2")
+
+
+def main(out: str, picture: str) -> None:
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    panels = dict(zip(DRAWN, figure.subplots(len(DRAWN)), strict=True))
+    print("| Log | Cycles | Drift at cycle | Changes | Slowdown | Longest wait |\n" + "|---" * 6 + "|")
+    for name, file in LOGS.items():
+        folder, log = Path(out, name), Path(os.environ["NOCTULE_DATA"], "swf", file)
+        cycles = run_loop("replay", folder, replay=True, history=str(log))
+        drifts = ", ".join(f"{row.cycle} ({row.drifted})" for row in cycles.itertuples() if row.drifted)
+        changed = cycles[cycles["action"] != "keep"]["cycle"]
+        changes = "; ".join(
+            f"{cycle}: {'back to ' * (change['action'] == 'rollback')}`{change['scheduler']}`"
+            for cycle, change in zip(changed, Deployment.read(folder).changes[1:], strict=True)
+        )
+        slowdown = cycles["cost"].mean() / cycles["start_cost"].mean()
+        longest = cycles["max_wait_s"].mean() / cycles["start_max_wait_s"].mean()
+        row = (name, len(cycles), drifts or "none", changes or "none", f"{slowdown:.2f}", f"{longest:.2f}")
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+        if name in panels:
+            draw(cycles, panels[name])
+            panels[name].set_title(name, loc="left")
+    figure.savefig(picture, dpi=90)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
