@@ -70,12 +70,12 @@ def _conservative(state: State, window: _Window, _: int) -> int:
 class Conservative(Part):
     """Books each job at its earliest fit, in queue order, anew in every round, as OAR does.
 
-    Only the first `depth` jobs are backfilled, and `padding_s` is added to every job's length.
+    Only the first `depth` jobs are backfilled, as in OAR, and `padding_s` is added to every job's length.
     """
 
-    depth: PositiveInt | None = None
+    depth: PositiveInt = 1000
     padding_s: NonNegativeFloat = 0.0
 
     def attach(self, binding: Binding) -> None:
         binding.state.timeline.padding_s = self.padding_s
-        binding.on(Stage.SELECT, _conservative, binding.memory(_Window, depth=self.depth or 1 << 62))
+        binding.on(Stage.SELECT, _conservative, binding.memory(_Window, depth=self.depth))
