@@ -67,7 +67,6 @@ class Socket(NetworkHandler):  # type: ignore[misc]
         self._peers = Peers(self.connection)
         self._check_alive = check_alive or self._check_connected
         self._now_s: float | None = None
-        self._owes_reply = False
         try:
             self.connection.bind(endpoint)
         except zmq.ZMQError as error:
@@ -85,7 +84,6 @@ class Socket(NetworkHandler):  # type: ignore[misc]
                 break
             except zmq.Again:
                 self._check_alive()
-        self._owes_reply = True
         try:
             message: dict[str, Any] = json.loads(request)
             self._now_s, _ = float(message["now"]), [event["type"] for event in message["events"]]
@@ -96,14 +94,13 @@ class Socket(NetworkHandler):  # type: ignore[misc]
         return message
 
     def flush(self, now_s: float, events: list[dict[str, Any]]) -> None:
-        self._owes_reply = False
         self.connection.send(json.dumps({"now": now_s, "events": events}).encode())
 
     def stop_batsim(self, reason: str) -> None:
         with suppress(zmq.ZMQError):
-            if not self._owes_reply and self._peers.count() and self.connection.poll(_GOODBYE_MS):
-                self._owes_reply = bool(self.connection.recv())
-            if self._owes_reply:
+            if self._peers.count():
+                if self.connection.poll(_GOODBYE_MS, zmq.POLLIN | zmq.POLLOUT) == zmq.POLLIN:
+                    self.connection.recv()
                 self.flush(0, [{"timestamp": 0, "type": GOODBYE + reason, "data": {}}])
 
     def shut(self) -> None:

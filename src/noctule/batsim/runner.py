@@ -34,6 +34,7 @@ from noctule.policies.plain import Plain
 
 # Without it each of Batsim's internal messages takes 1e-10 s, which reorders the events of an instant.
 INSTANT_MESSAGES = ("--sg-cfg", "network/loopback-bw:1e30")
+OPTIONS = ("-E", "-q", "--disable-schedule-tracing", *INSTANT_MESSAGES)
 FILES = ("jobs", "schedule", "machine_states", "consumed_energy", "pstate_changes")
 # Batsim keeps time unrounded, so it drifts from our microseconds where jobs run at fractional speeds.
 SAME_INSTANT_S = 5e-5
@@ -149,8 +150,8 @@ class BatsimSimulation(DecisionProcess):
             sockets = Path(resources.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
         endpoint = f"ipc://{sockets}/socket"
         inputs = ("-p", f"{folder}/platform.xml", "-w", f"{folder}/workload.json", "-e", f"{folder}/out")
-        options = ("-E", "-q", "--disable-schedule-tracing", "--enable-dynamic-jobs", *INSTANT_MESSAGES)
-        self.batsim = Child((*command, *inputs, *options, "-s", endpoint), folder / "log")
+        options = (*OPTIONS, "--enable-dynamic-jobs", "-s", endpoint)
+        self.batsim = Child((*command, *inputs, *options), folder / "log")
         resources.callback(self.batsim.stop)
         socket = Socket(endpoint, self.batsim.check_alive)
         resources.callback(socket.shut)

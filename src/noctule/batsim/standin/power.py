@@ -65,7 +65,7 @@ class Switchboard:
         """A transition lasts as long as one flop does."""
         machines = self._machines
         yield (self._kernel.work(speed, partial(machines.set_load, hosts, 0.0)),)
-        yield None
+        yield None  # Setting the pstate costs a turn.
         machines.pstate[hosts] = request.pstate
         machines.set_load(hosts, 0.0)
         machines.set_state(hosts, State.SLEEPING if off else State.IDLE)

@@ -1,0 +1,95 @@
+"""Measures real Batsim's jobs per CPU second under EASY, with energy on.
+
+    python analysis/speed_batsim.py WORKLOAD [--jobs A:B]
+
+Batsim's time runs from its start to its exit, so it includes reading and writing its files.
+"""
+
+import resource
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from noctule.batsim.process import Child, command_for
+from noctule.batsim.runner import OPTIONS, BatsimSimulation
+from noctule.formats.batsim_workload import write_batsim_workload
+from noctule.formats.platforms import write_platform
+from noctule.model.scenario import Scenario
+from noctule.policies.loading import load_scheduler
+from noctule.study.inputs import Inputs, load_scenario
+
+
+class Speed(NamedTuple):
+    jobs: int
+    batsim_cpu_s: float
+    scheduler_cpu_s: float
+
+    @property
+    def batsim_jobs_per_s(self) -> float:
+        """As if deciding were free."""
+        return self.jobs / self.batsim_cpu_s
+
+    @property
+    def jobs_per_s(self) -> float:
+        return self.jobs / (self.batsim_cpu_s + self.scheduler_cpu_s)
+
+
+def with_our_easy(scenario: Scenario) -> Speed:
+    _serve_easy(Scenario(scenario.site, scenario.workload.window(0, 5)))  # Loads the compiled code.
+    return _serve_easy(scenario)
+
+
+def _serve_easy(scenario: Scenario) -> Speed:
+    with BatsimSimulation.of(scenario, load_scheduler("easy"), "batsim") as simulation:
+        simulation.advance()
+        return Speed(len(scenario.workload), simulation.batsim.cpu_s, simulation.cpu_s)
+
+
+def with_batsched(scenario: Scenario, variant: str = "easy_bf") -> Speed:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, endpoint = Path(scratch), f"ipc://{scratch}/socket"
+        write_platform(scenario.site.platform, folder / "platform.xml")
+        workload = scenario.workload  # batsched rejects a job with no walltime.
+        limited = replace(workload, jobs=workload.jobs.assign(has_limit=True))
+        write_batsim_workload(limited, folder / "workload.json", scenario.site.platform)
+        files = ("-p", f"{folder}/platform.xml", "-w", f"{folder}/workload.json", "-e", f"{folder}/out")
+        batsim = Child((*command_for("batsim"), *files, *OPTIONS, "-s", endpoint), folder / "log")
+        try:
+            before_s = _children_cpu_s()
+            subprocess.run(["batsched", "-v", variant, "-s", endpoint, "--verbosity", "silent"], check=True)
+            scheduler_cpu_s = _children_cpu_s() - before_s
+            batsim.wait()
+        finally:
+            batsim.stop()
+    return Speed(len(workload), batsim.cpu_s, scheduler_cpu_s)
+
+
+def _children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def batsim_speeds(scenario: Scenario) -> dict[str, Speed]:
+    """By decision process. batsched is left out if it is not on PATH."""
+    speeds = {"noctule easy": with_our_easy(scenario)}
+    if shutil.which("batsched"):
+        speeds["batsched easy_bf"] = with_batsched(scenario)
+    return speeds
+
+
+def main(workload: str, jobs: str | None = None) -> None:
+    for name, speed in batsim_speeds(load_scenario(Inputs(workload=workload, jobs=jobs))).items():
+        print(
+            f"{name}: {speed.jobs:,} jobs, Batsim {speed.batsim_cpu_s:.2f} CPU s, scheduler "
+            f"{speed.scheduler_cpu_s:.2f}; {speed.jobs_per_s:,.0f} jobs/s, "
+            f"Batsim alone {speed.batsim_jobs_per_s:,.0f}"
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)
