@@ -19,6 +19,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 import typer
+from speed_batsim import batsim_speeds
 
 from noctule.engine.simulation import Simulation
 from noctule.model.platform import Platform
@@ -90,9 +91,9 @@ def peers(logs: Path) -> None:
     print(f"Noctule: {ours:,.0f} jobs per CPU second; the whole command takes {whole.cpu_s:.1f} CPU s")
     costs_s = {}
     if shutil.which("batsim"):
-        from speed_batsim import cpu_seconds
-
-        costs_s |= cpu_seconds(scenario)
+        for name, speed in batsim_speeds(scenario).items():
+            costs_s[f"Batsim with {name}"] = speed.batsim_cpu_s + speed.scheduler_cpu_s
+            costs_s[f"Batsim's own process with {name}"] = speed.batsim_cpu_s
     if find_spec("accasim"):
         script = Path(__file__).with_name("speed_accasim.py")
         costs_s["AccaSim"] = cost_of(sys.executable, script, logs / SDSC, scenario.site.platform.hosts).cpu_s
@@ -182,10 +183,10 @@ class FirstFit:
 
 def python(logs: Path) -> None:
     scenario, policy = log(logs / SDSC), FirstFit()
-    cpu_s = loop_s(scenario, policy, 1)
+    cpu_s = 3 * loop_s(scenario, policy, 3)
     print(f"A policy in plain Python: {policy.decisions / cpu_s:,.0f} decisions per CPU second")
     by_area = Scheduler(order=lambda job, now_s: job.size * job.limit_s)
-    print(f"An order in plain Python: {rate(scenario, by_area, 1):,.0f} jobs per CPU second")
+    print(f"An order in plain Python: {rate(scenario, by_area, 3):,.0f} jobs per CPU second")
 
 
 SECTIONS = {section.__name__: section for section in (schedulers, peers, commands, scaling, overload, python)}

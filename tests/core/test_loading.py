@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from support.paper import case, play, spans
 
 from noctule.errors import InputError
 from noctule.policies import Scheduler, SleepWhenIdle, WarmReserve
@@ -68,3 +69,23 @@ def test_a_plain_policys_fields_are_options(tmp_path):
         "scheduler = Mine()\n"
     )
     assert load_scheduler(tmp_path / "mine.py", {"depth": "7"}).depth == 7
+
+
+def test_a_users_compiled_part_loads_again_and_again(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from noctule.model.codes import Stage\n"
+        "from noctule.model.compiled import Hook\n"
+        "from noctule.model.state import State\n"
+        "from noctule.policies import Scheduler\n"
+        "from noctule.policies.part import NoMemory, Part\n"
+        "@Hook\n"
+        "def slow(state: State, memory: NoMemory, job: int) -> int:\n"
+        "    state.jobs.chosen_level[job] = 1\n"
+        "    return 0\n"
+        "class Slow(Part):\n"
+        "    def attach(self, binding):\n"
+        "        binding.on(Stage.TUNE, slow)\n"
+        "scheduler = Scheduler(power=Slow())\n"
+    )
+    for _ in range(2):
+        assert spans(play(case(1, [(0, 1, 5, 5)]), load_scheduler(tmp_path / "mine.py"))) == [(0, 10)]

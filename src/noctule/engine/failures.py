@@ -30,8 +30,9 @@ def fail(engine: Engine, node: int) -> None:
     state.hosts.down_count += end - first
     nodes.down[node], nodes.failed_s[node] = True, state.now_s
     nodes.failures[node] += 1
-    state.failed.items[state.failed.count] = node
-    state.failed.count += 1
+    if state.failed.count < nodes.count:  # A driver that catches up may report a node more than once.
+        state.failed.items[state.failed.count] = node
+        state.failed.count += 1
     if state.groups.can_sleep[nodes.group[node]]:
         switch_nodes(engine, node, node + 1, False)
     state.changed = True

@@ -20,7 +20,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (noctule[\w.]+) import", re.MULTILINE)
-_OPTIONS = {"cache": True, "error_model": "numpy"}
 
 
 def compiled(function: Function) -> Function:
@@ -43,8 +42,8 @@ class _Compiled:
 
     @cached_property
     def _entry(self) -> Any:
-        with _cache_for(self._function):
-            return numba.njit(self._function, no_cfunc_wrapper=True, **_OPTIONS)
+        with _options_for(self._function) as options:
+            return numba.njit(self._function, no_cfunc_wrapper=True, **options)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self._entry(*arguments, **keywords)
@@ -66,8 +65,8 @@ class Hook:
     def _native(self) -> Any:
         state, memory, *_ = get_type_hints(self.function).values()
         signature = numba.int64(state._numba_type_, memory._numba_type_, numba.int64)
-        with _cache_for(self.function):
-            return numba.cfunc(signature, **_OPTIONS)(self.function)
+        with _options_for(self.function) as options:
+            return numba.cfunc(signature, **options)(self.function)
 
     @property
     def address(self) -> int:
@@ -82,7 +81,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.given:
             self.given = True
-            logging.getLogger(__name__).info("Compiling. This happens once, and takes up to a minute.")
+            logging.getLogger(__name__).info("Compiling. The first run takes about 20 s longer.")
 
     def on_end(self, _: Any) -> None:
         pass
@@ -92,13 +91,17 @@ event.register("numba:run_pass", _Notice())
 
 
 @contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
-    """Numba watches only a function's own file, so name its cache folder after all that the file imports."""
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
-    before = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
+def _options_for(function: Callable[..., Any]) -> Iterator[dict[str, object]]:
+    """Numba watches only a function's own file, so name its cache folder after all that the file imports.
+
+    Users' functions are not cached: a scheduler file is no module that a later process could import.
+    """
+    before, ours = numba.config.CACHE_DIR, function.__module__.startswith("noctule.")
+    if ours:
+        root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
+        numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
     try:
-        yield
+        yield {"cache": ours, "error_model": "numpy"}
     finally:
         numba.config.CACHE_DIR = before
 

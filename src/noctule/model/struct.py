@@ -6,6 +6,7 @@ costs the same however many fields there are, and no reference is counted on the
 
 import ctypes
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self, get_origin, get_type_hints
 
 import numpy as np
@@ -151,6 +152,4 @@ def _filled(shape: list[int], fill: float, element: type) -> NDArray[Any]:
 
 
 def _number_property(name: str) -> property:
-    return property(
-        lambda self: getattr(self._header, name), lambda self, value: setattr(self._header, name, value)
-    )
+    return property(attrgetter(f"_header.{name}"), lambda self, value: setattr(self._header, name, value))

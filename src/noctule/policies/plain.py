@@ -37,10 +37,21 @@ class Plain(Part):
 
 def plan_decision(view: View, decision: Decision) -> None:
     """A start for which a power cap or shared equipment leaves no room is left out: that job waits on."""
-    state = view.state
-    plan = state.plan
     for start in decision.starts:
         _plan_start(view, start if isinstance(start, Start) else Start(start))
+    if decision.kills or decision.rejections or decision.levels or len(decision.wake) or len(decision.sleep):
+        _plan_changes(view, decision)
+    state, plan = view.state, view.state.plan
+    if decision.call_at_s is not None:
+        if not decision.call_at_s > state.now_s:
+            raise PolicyError(
+                f"at {state.now_s:g} s the scheduler asked to be called at {decision.call_at_s:g} s"
+            )
+        plan.replan_s = min(plan.replan_s, decision.call_at_s)
+
+
+def _plan_changes(view: View, decision: Decision) -> None:
+    state, plan = view.state, view.state.plan
     for job in dict.fromkeys(decision.kills):
         append(plan.kills, job.index)
     for job in dict.fromkeys(decision.rejections):
@@ -53,12 +64,6 @@ def plan_decision(view: View, decision: Decision) -> None:
             if not 0 <= node < state.nodes.count:
                 _refuse(view, Fault.NO_SUCH_NODE, node=node)
             switch_node(state, node, on)
-    if decision.call_at_s is not None:
-        if not decision.call_at_s > state.now_s:
-            raise PolicyError(
-                f"at {state.now_s:g} s the scheduler asked to be called at {decision.call_at_s:g} s"
-            )
-        plan.replan_s = min(plan.replan_s, decision.call_at_s)
 
 
 def _plan_start(view: View, start: Start) -> None:
