@@ -21,6 +21,7 @@ COMMANDS = (
     "run",
     "campaign",
     "tune",
+    "coschedule",
     "train",
     "report",
     "serve",

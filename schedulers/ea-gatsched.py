@@ -1,0 +1,22 @@
+"""A graph network also picks node groups, frequencies and which nodes stay awake, to save energy."""
+
+from pathlib import Path
+
+from noctule.policies import (
+    Compact,
+    Easy,
+    GraphOrder,
+    Headroom,
+    LearnedFrequency,
+    LearnedGroups,
+    LearnedSleep,
+    Scheduler,
+)
+
+scheduler = Scheduler(
+    order=GraphOrder(weights=Path(__file__).parent / "weights/ea-gatsched.safetensors"),
+    admit=Headroom(),
+    backfill=Easy(candidates="score"),
+    place=(LearnedGroups(), Compact()),
+    power=(LearnedSleep(), LearnedFrequency()),
+)

@@ -1,0 +1,52 @@
+"""`noctule train`: new weights for a learned scheduler."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from noctule.cli import options
+from noctule.cli.campaign import Address
+from noctule.cli.progress import progress_bars
+
+
+def train(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A training file, or a name such as fine-tune or train-example.")
+    ],
+    out: options.Out = None,
+    workload: Annotated[
+        list[str] | None, typer.Option(metavar="LOG", help="Train on this log, not the file's. Repeatable.")
+    ] = None,
+    platform: Annotated[str | None, typer.Option(metavar="NAME", help="The machine of --workload.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in ppo.runners=8. Repeatable."),
+    ] = None,
+    address: Address = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a learned scheduler, or fine-tune one on your own log."""
+    from noctule.errors import InputError
+    from noctule.learning import training
+    from noctule.study.publishing import unused_folder
+
+    if resume and not out:
+        raise InputError("--resume needs --out, the folder of the training to go on with")
+    if platform and not workload:
+        raise InputError("--platform goes with --workload; a training file names each log's platform itself")
+    changes: dict[str, object] = dict(options.parse_settings(settings))
+    if workload:
+        changes["workloads"] = [{"workload": log, "platform": platform} for log in workload]
+    out = out or unused_folder(Path("results", Path(file).stem))
+    with progress_bars("steps") as progress:
+        result = training.train(
+            file, out, changes, address=address, resume=resume, overwrite=overwrite, progress=progress
+        )
+    if result.chosen == result.start:
+        typer.echo("Nothing did better on the validation windows, so the starting weights are kept.")
+    else:
+        typer.echo(f"Validation loss fell from {result.start['loss']:.3f} to {result.chosen['loss']:.3f}.")
+    typer.echo(f"Model card: {out / 'card.md'}")
+    typer.echo(f"To use:     --set order.weights={result.weights}")

@@ -1,0 +1,38 @@
+"""Turns a run's costs into one loss: log ratios to EASY on the same window."""
+
+import math
+
+import numpy as np
+
+from noctule.learning.recipe import Goal
+from noctule.learning.tally import Cost
+from noctule.model.struct import Floats
+
+# Added to both sides of a ratio, so that quiet windows count for little, as they do in a whole log's mean.
+_CUSHIONS = np.array([4.0, 900.0, 43_200.0, 3600.0, 1.0, 0.002])
+_LEANING_REACH = 1.8  # A goal's weight grows by e to this power from a balanced preference to its own end.
+
+
+def log_ratios(costs: Floats, easy: Floats) -> Floats:
+    """Of the costs up to `Cost.WASTE`."""
+    return np.log((np.maximum(costs[: Cost.IDLING], 0) + _CUSHIONS) / (easy[: Cost.IDLING] + _CUSHIONS))
+
+
+def idling(costs: Floats) -> float:
+    return float(costs[Cost.IDLING] / max(costs[Cost.SPARE], 1.0))
+
+
+def loss(goal: Goal, costs: Floats, easy: Floats, leanings: tuple[float, float] = (0.0, 0.0)) -> float:
+    slowdown, wait, longest_wait, area_wait, energy, waste = log_ratios(costs, easy).tolist()
+    thrift, caution = (math.exp(_LEANING_REACH * leaning) for leaning in leanings)
+    return float(
+        goal.slowdown * slowdown
+        + goal.wait * wait
+        + goal.longest_wait * longest_wait
+        + goal.over_longest_wait * max(longest_wait - math.log(goal.longest_wait_ceiling), 0)
+        + goal.area_wait * area_wait
+        + goal.over_area_wait * max(area_wait - math.log(goal.area_wait_ceiling), 0)
+        + goal.energy * thrift * energy
+        + goal.over_idling * min(thrift, 1) * max(idling(costs) - goal.idling_ceiling / thrift**0.7, 0)
+        + goal.waste * caution * waste
+    )

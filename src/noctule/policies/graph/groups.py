@@ -1,0 +1,120 @@
+"""Learned choice of node groups, on machines whose nodes differ."""
+
+import math
+
+from noctule.model.bitsets import count_common
+from noctule.model.codes import Stage
+from noctule.model.compiled import Hook, compiled
+from noctule.model.lowering import count_bits
+from noctule.model.state import State
+from noctule.model.struct import Floats, Ints, Struct, sized
+from noctule.policies.claims import claim_awake_first, claim_within
+from noctule.policies.graph.headroom import may_hold
+from noctule.policies.graph.layout import Choice, Feature
+from noctule.policies.graph.memory import Brain
+from noctule.policies.graph.observing import joules_per_work
+from noctule.policies.graph.order import brain_of
+from noctule.policies.part import Binding, Part
+
+_AWAKE, _ASLEEP = range(2)
+
+
+class _Market(Struct):
+    """Each group's awake hosts and its sleeping ones are two lots."""
+
+    brain: Brain
+    stock: Ints = sized("groups", 2)
+    cost: Floats = sized("groups", 2)  # Of a host for a second.
+    taken: Ints = sized("groups", 2)
+
+
+@compiled
+def _open(state: State, market: _Market, price: float, boot: float, whole_machine: bool) -> None:
+    """At a price of 1, a host costs in addition all that it could save another job."""
+    groups, worst_j = state.groups, 0.0
+    for group in range(groups.count):
+        worst_j = max(worst_j, joules_per_work(state, group))
+    hosts = state.hosts.every if whole_machine else state.plan.offer
+    for group in range(groups.count):
+        own_j, awake = joules_per_work(state, group), 0
+        for word in range(len(hosts)):
+            awake += count_bits(hosts[word] & groups.hosts[group, word] & state.hosts.awake[word])
+        market.stock[group, _AWAKE] = awake
+        market.stock[group, _ASLEEP] = count_common(hosts, groups.hosts[group]) - awake
+        market.cost[group, _AWAKE] = groups.speed[group] * (own_j + price * (worst_j - own_j))
+        market.cost[group, _ASLEEP] = market.cost[group, _AWAKE] * (1 + boot)
+
+
+@compiled
+def _fill(state: State, market: _Market, size: int, speed: float) -> float:
+    """Takes the cheapest lots that are at least that fast, and returns the cost of a unit of work."""
+    groups, total = state.groups, 0.0
+    for group in range(groups.count):
+        market.taken[group, _AWAKE] = market.taken[group, _ASLEEP] = 0
+    while size:
+        best, best_lot, least = -1, 0, math.inf
+        for group in range(groups.count):
+            for lot in range(2):
+                on_offer = groups.speed[group] >= speed and market.stock[group, lot] > market.taken[group, lot]
+                if on_offer and market.cost[group, lot] < least:
+                    best, best_lot, least = group, lot, market.cost[group, lot]
+        if best < 0:
+            return math.inf
+        market.taken[best, best_lot] = min(size, market.stock[best, best_lot])
+        size -= market.taken[best, best_lot]
+        total += market.taken[best, best_lot] * least
+    return total / speed
+
+
+@compiled
+def _cheapest(state: State, market: _Market, size: int) -> float:
+    """A job runs at its slowest host's speed, so each group is tried as the slowest."""
+    speed, least = 0.0, math.inf
+    for group in range(state.groups.count):
+        cost = _fill(state, market, size, state.groups.speed[group])
+        if cost < least:
+            speed, least = state.groups.speed[group], cost
+    return _fill(state, market, size, speed) if least < math.inf else least
+
+
+@Hook
+def _await_better_nodes(state: State, market: _Market, job: int) -> int:
+    if not may_hold(state, market.brain, job):
+        return 1
+    _open(state, market, 0.0, 0.0, False)
+    on_offer = _cheapest(state, market, state.jobs.size[job])
+    _open(state, market, 0.0, 0.0, True)
+    tolerance = math.exp(-0.5 - market.brain.choices[job, Choice.PATIENCE])
+    return not on_offer > (1.001 + tolerance) * _cheapest(state, market, state.jobs.size[job])
+
+
+@Hook
+def _take_cheapest(state: State, market: _Market, job: int) -> int:
+    plan, choices, unit = state.plan, market.brain.choices, max(state.jobs.unit_hosts[job], 1)
+    price = min(max(0.3 + 0.5 * choices[job, Choice.PRICE], 0.0), 3.0)
+    _open(state, market, price, math.exp(min(choices[job, Choice.BOOT] - 2.5, 3.0)), False)
+    if _cheapest(state, market, plan.wanted) < math.inf:
+        for group in range(state.groups.count):
+            for lot in range(2):
+                wanted = market.taken[group, lot] - market.taken[group, lot] % unit
+                rest, plan.wanted = plan.wanted - wanted, wanted
+                if lot == _AWAKE:
+                    claim_within(state, job, state.groups.hosts[group], state.hosts.awake)
+                else:
+                    claim_awake_first(state, job, state.groups.hosts[group])
+                plan.wanted += rest
+    return 1
+
+
+class LearnedGroups(Part):
+    """Takes the cheapest hosts at the network's prices, or waits for cheaper ones to come free.
+
+    It does nothing where all nodes are equally efficient.
+    """
+
+    def attach(self, binding: Binding) -> None:
+        brain = brain_of(binding)
+        if brain.features[Feature.UNEQUAL]:
+            market = binding.memory(_Market, brain=brain)
+            binding.on(Stage.ADMIT, _await_better_nodes, market)
+            binding.on(Stage.PLACE, _take_cheapest, market)

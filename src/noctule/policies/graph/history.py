@@ -1,0 +1,101 @@
+"""Keeps the running means that features are made of."""
+
+from noctule.model.codes import Power, Status
+from noctule.model.compiled import Hook, compiled, inlined
+from noctule.model.state import State
+from noctule.policies.graph.arithmetic import rough_log2
+from noctule.policies.graph.layout import Feature
+from noctule.policies.graph.memory import SLOTS, Brain
+
+_NEWEST = 0.45  # The weight of the newest job in its kin's and its user's means.
+_SLOW = 0.02
+_KEPT_PER_STEP = 0.97
+_SHORT_S = 120.0
+
+
+@inlined
+def kin_key(state: State, job: int) -> int:
+    jobs = state.jobs
+    mixed = (jobs.user[job] * 1_000_003 + jobs.size[job]) * 998_244_353 + int(jobs.limit_s[job])
+    return int(mixed * 0x2545F4914F6CDD1D | 1)
+
+
+@inlined
+def slot_of(key: int) -> int:
+    return (key >> 40) & (SLOTS - 1)
+
+
+@Hook
+def note_end(state: State, brain: Brain, job: int) -> int:
+    jobs, history = state.jobs, brain.history
+    history.busy_s += jobs.size[job] * max(jobs.end_s[job] - max(jobs.start_s[job], history.step_s), 0.0)
+    if jobs.run_s[job] <= 0 or not jobs.has_limit[job]:
+        return 0
+    run_s = max(jobs.run_s[job], 10.0)
+    run, key = rough_log2(run_s), kin_key(state, job)
+    kin, user = slot_of(key), jobs.user[job] % SLOTS
+    weight = _NEWEST if history.kin_key[kin] == key else 1.0
+    history.kin_key[kin] = key
+    history.kin_run[kin] += weight * (run - history.kin_run[kin])
+    history.kin_urgency[kin] += weight * (1 / run_s - history.kin_urgency[kin])
+    weight = _NEWEST if jobs.user[job] else _NEWEST / 4
+    history.user_share[user] += weight * (run - rough_log2(jobs.limit_s[job]) - history.user_share[user])
+    history.user_run[user] += weight * (run - history.user_run[user])
+    history.user_end_s[user] = jobs.end_s[job]
+    history.short_jobs += _SLOW * ((run_s < _SHORT_S) - history.short_jobs)
+    return 0
+
+
+@Hook
+def note_arrival(state: State, brain: Brain, job: int) -> int:
+    jobs, history = state.jobs, brain.history
+    think_s = abs(jobs.submit_s[job] - history.user_end_s[jobs.user[job] % SLOTS])
+    history.think_time[job] = (rough_log2(min(think_s, 1e5) + 30) - 11) / 4 if jobs.user[job] else 0.0
+    history.arrival_gap_s += _SLOW * (max(jobs.submit_s[job] - history.submit_s, 0.0) - history.arrival_gap_s)
+    history.submit_s = max(history.submit_s, jobs.submit_s[job])
+    history.usual_size += _SLOW * (rough_log2(jobs.size[job] / state.hosts.count) - history.usual_size)
+    return 0
+
+
+@inlined
+def meter(state: State, brain: Brain) -> None:
+    """Nodes go to sleep and are woken only by rounds, so one sample holds for the time since the last."""
+    history, hosts = brain.history, state.hosts
+    elapsed_s = state.now_s - history.metered_s
+    history.metered_s = state.now_s
+    history.all_s += elapsed_s * hosts.count
+    history.awake_s += elapsed_s * (hosts.count - hosts.in_state[Power.ASLEEP])
+
+
+@Hook
+def note_round(state: State, brain: Brain, _: int) -> int:
+    meter(state, brain)
+    brain.head, brain.shadow_s = state.plan.head, state.plan.shadow_s
+    for position in range(state.plan.starts.count):
+        job = state.plan.starts.items[position]
+        brain.history.kin_started[slot_of(kin_key(state, job))] = job
+    return 0
+
+
+@compiled
+def close_step(state: State, brain: Brain) -> None:
+    """Updates the machine's running means, and fades them."""
+    jobs, history, features = state.jobs, brain.history, brain.features
+    meter(state, brain)
+    for position in range(state.running.count):
+        job = state.running.items[position]
+        if jobs.status[job] == Status.RUNNING:
+            history.busy_s += jobs.size[job] * (state.now_s - max(jobs.start_s[job], history.step_s))
+    history.step_s = state.now_s
+    prior_s = 3600.0 * state.hosts.count
+    free_s = max(history.all_s - history.busy_s, 0.0) + prior_s
+    features[Feature.SPARE] = rough_log2(free_s / (history.all_s + 4 * prior_s)) + 2
+    if state.nodes.tracks_idleness:
+        idling = (max(history.awake_s - history.busy_s, 0.0) + 0.07 * prior_s) / free_s
+        features[Feature.IDLING] = rough_log2(idling + 0.01) + 3.7
+    features[Feature.ARRIVAL_GAP] = (rough_log2(history.arrival_gap_s + 30) - 9) / 2
+    features[Feature.SHORT_JOBS] = 4 * (history.short_jobs - 0.3)
+    features[Feature.USUAL_SIZE] = (max(history.usual_size, -10.0) + 5) / 2
+    history.all_s *= _KEPT_PER_STEP
+    history.awake_s *= _KEPT_PER_STEP
+    history.busy_s *= _KEPT_PER_STEP
