@@ -19,13 +19,15 @@ LOGS = {
     "Mira 2018": "ALCF-Mira-2018.converted.swf.gz",
     "CEA-Curie": "CEA-Curie-2011-2.1-cln.swf.gz",
     "LANL-Mustang": "LANL-Mustang-2016.stitched.swf.gz",
+    "CTC-SP2": "CTC-SP2-1996.recovered.swf.gz",
+    "SDSC-BLUE": "SDSC-BLUE-2000.recovered.swf.gz",
 }
-DRAWN = ("LANL-Mustang", "KTH-SP2")
+DRAWN = ("LANL-Mustang", "CTC-SP2", "KTH-SP2", "CEA-Curie")  # Changing logs on the left, steady on the right.
 
 
 def main(out: str, picture: str) -> None:
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    panels = dict(zip(DRAWN, figure.subplots(len(DRAWN)), strict=True))
+    figure = Figure(figsize=(13, 7.5), layout="constrained")
+    panels = dict(zip(DRAWN, figure.subplots(2, 2).flat, strict=True))
     print("| Log | Cycles | Drift at cycle | Changes | Slowdown | Longest wait |\n" + "|---" * 6 + "|")
     for name, file in LOGS.items():
         folder, log = Path(out, name), Path(os.environ["NOCTULE_DATA"], "swf", file)
@@ -43,7 +45,7 @@ def main(out: str, picture: str) -> None:
         if name in panels:
             draw(cycles, panels[name])
             panels[name].set_title(name, loc="left")
-    figure.savefig(picture, dpi=90)
+    figure.savefig(picture, dpi=80)
 
 
 if __name__ == "__main__":

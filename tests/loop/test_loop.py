@@ -12,6 +12,7 @@ from noctule.deploy.rounds import log_round
 from noctule.errors import InputError
 from noctule.loop import journal, running, scoring
 from noctule.loop.running import run_loop
+from noctule.policies.graph.weights import untrained, write_weights
 
 SAMPLE = Path(__file__).with_name("sample")
 SMALL = {"window_jobs": 4, "choose_windows": 1, "test_windows": 5, "candidates": ["sjf"]}
@@ -136,19 +137,19 @@ def test_a_candidate_that_fails_is_recorded_and_passed_over(loop, in_force, tmp_
 
 
 def test_a_learned_order_is_tuned_on_jobs_that_the_test_does_not_use(tmp_path):
-    options = SMALL | {
-        "window_jobs": 300,
-        "candidates": ["harmonic"],
-        "train_windows": 2,
-        "fine_tune_runs": 96,
-    }
-    run_loop("synthetic", tmp_path, **options)
-    evidence = journal.last_cycle(tmp_path)
+    # A faint liking for long, wide jobs, which a few generations can turn round.
+    poor = untrained() | {"choices": -0.02 * untrained()["choices"]}
+    write_weights(poor, weights := tmp_path / "poor.safetensors")
+    candidate = {"scheduler": "harmonic", "settings": {"order.weights": str(weights)}}
+    options = {"window_jobs": 300, "candidates": [candidate], "train_windows": 3, "fine_tune_runs": 160}
+    run_loop("synthetic", tmp_path / "out", platform="64", **SMALL | options)
+    evidence = journal.last_cycle(tmp_path / "out")
     last_trained = evidence["refit"]["jobs"].partition("..")[2]
     assert evidence["import"]["windows"][0]["jobs"].endswith(f"..{last_trained}")
-    assert 0 < evidence["refit"]["predictors"]["harmonic"]["prediction_accuracy"] < 1
+    [(label, scores)] = evidence["refit"]["predictors"].items()
+    assert 0 < scores["prediction_accuracy"] < 1
     costs = evidence["simulate"]["costs"]
-    assert costs["harmonic tuned in cycle 1"] != costs["harmonic"]
+    assert costs[f"{label} tuned in cycle 1"] != costs[label]
 
 
 def test_a_stored_loop_goes_on(loop, tmp_path):

@@ -46,7 +46,7 @@ _WAITING = "j.state = 'Waiting' AND j.reservation = 'None'"
 
 
 def _job(row: Row) -> Job:
-    texts = (row[column] or "" for column in ("job_user", "project", "job_name", "queue_name"))
+    texts = row["job_user"], row["project"], row["job_name"] or "", row["queue_name"]
     return Job(row["job_id"], row["submission_time"], 0, 0, *texts)
 
 

@@ -42,9 +42,9 @@ def pack(
             file_settings[key] = next((n for n, p in copies.items() if p == path), f"{key}/{path.name}")
             copies[file_settings[key]] = path
     # A setting has replaced these, but the scheduler's file may check that they exist.
-    for path in options(source).values():
-        if isinstance(path, Path) and path.is_file() and path.resolve().is_relative_to(source.parent):
-            copies[str(path.resolve().relative_to(source.parent))] = path
+    for path in (value.resolve() for value in options(source).values() if isinstance(value, Path)):
+        if path.is_file() and path.is_relative_to(source.parent):
+            copies[str(path.relative_to(source.parent))] = path
 
     for name, path in copies.items():
         if _is_pickle(path) or name == MANIFEST:

@@ -10,6 +10,7 @@ from typing import Any
 from noctule.deploy.as_deployed import under_limits, unpack
 from noctule.deploy.bundle import Bundle
 from noctule.deploy.packing import pack
+from noctule.deploy.rounds import explain
 from noctule.loop.history import History, Window
 from noctule.loop.settings import LoopSettings
 from noctule.policies.loading import options
@@ -49,15 +50,26 @@ class Candidates:
         settings = self._settings
         windows = history.windows(settings.train_windows, settings.window_jobs)
         [whole] = history.windows(1, len(windows) * settings.window_jobs)
-        record: dict[str, Any] = {"cycle": cycle, "jobs": whole.job_ids, "predictors": {}, "fitted": []}
+        record: dict[str, Any] = {
+            "cycle": cycle,
+            "jobs": whole.job_ids,
+            "predictors": {},
+            "fitted": [],
+            "failed": {},
+        }
         for bundle in {each.digest: each for each in (*self.named, incumbent)}.values():
-            policy = under_limits(unpack(bundle), **history.limits.model_dump())
-            if policy.predict:
-                # A predictor learns as jobs end, here as in each live round, so only its score is kept.
-                metrics = run_case(Case(whole.scenario), policy).metrics
-                record["predictors"][bundle.label] = {name: metrics.get(name) for name in PREDICTOR_SCORES}
-            if settings.fine_tune_runs and WEIGHTS in options(policy):
-                record["fitted"] += self._fine_tune(bundle, policy, windows, cycle)
+            try:
+                policy = under_limits(unpack(bundle), **history.limits.model_dump())
+                if policy.predict:
+                    # A predictor learns as jobs end, here as in each live round, so only its score is kept.
+                    metrics = run_case(Case(whole.scenario), policy).metrics
+                    record["predictors"][bundle.label] = {
+                        name: metrics.get(name) for name in PREDICTOR_SCORES
+                    }
+                if settings.fine_tune_runs and WEIGHTS in options(policy):
+                    record["fitted"] += self._fine_tune(bundle, policy, windows, cycle)
+            except Exception as error:  # A candidate is anybody's code.
+                record["failed"][bundle.label] = explain(error)
         return record
 
     def _fine_tune(

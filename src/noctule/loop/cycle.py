@@ -93,10 +93,11 @@ class Cycle:
             return "keep", f"{lacking:,} more jobs must come before the last change is judged", None
         arrival, incumbent = self._costs(None), self._costs(self.incumbent)
         if predecessor := self._predecessor():
-            tables = (table[self.tests] for table in (incumbent, self._costs(predecessor), arrival))
-            self.record["watch"] = verdict = {"against": predecessor.label} | judging.contest(
-                *tables, settings
+            before = self._costs(predecessor)
+            verdict = judging.contest(
+                incumbent[self.tests], before[self.tests], arrival[self.tests], settings
             )
+            self.record["watch"] = {"against": predecessor.label} | verdict
             if verdict["worse"]:
                 return "rollback", self._summary(self.incumbent.label, predecessor.label, verdict), None
 

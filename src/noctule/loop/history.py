@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noctule.deploy import oar_database, oar_tables, slurm, slurm_commands
 from noctule.deploy.deployment import Deployment
@@ -19,7 +19,8 @@ from noctule.loop.settings import Limits, LoopSettings
 from noctule.model.platform import Platform
 from noctule.model.scenario import Scenario, Site
 from noctule.model.workload import Workload
-from noctule.study.inputs import Inputs, given_platform, load_scenario
+from noctule.study.inputs import given_platform, load_scenario
+from noctule.study.runs import inputs_of
 
 LIVE_HISTORY_JOBS = 200_000
 OAR_LIMITS = Limits(padding_s=60, round_s=5, depth=1000)
@@ -59,7 +60,7 @@ class History:
     jobs: int
 
     @cached_property
-    def _submit_s(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
+    def _submit_s(self) -> NDArray[np.float64]:
         origin_s = self.workload.start.timestamp() if self.workload.start else 0.0
         return self.workload.jobs["submit_s"].to_numpy()[: self.jobs] + origin_s
 
@@ -99,7 +100,7 @@ def read_history(settings: LoopSettings, deployment: Deployment) -> History | No
         scenario = _scenario(jobs, slurm_commands.read_machine(), settings)
     else:
         given = settings.model_dump(include={"platform", "columns", "seed"})
-        scenario = load_scenario(Inputs(workload=settings.history, **given))
+        scenario = load_scenario(inputs_of(settings.history, given))
     if scenario is None:
         return None
     return History(
@@ -112,8 +113,7 @@ def _overridden(limits: Limits, others: Limits) -> Limits:
 
 
 def _from_oar() -> tuple[list[Job], Machine, Limits]:
-    path: Path = oar_database.settings_file()
-    configuration = oar_database.read_settings(path)
+    configuration = oar_database.read_settings(oar_database.settings_file())
     keys = {
         "padding_s": "SCHEDULER_JOB_SECURITY_TIME",
         "round_s": "SCHEDULER_MIN_TIME_BETWEEN_2_CALLS",
@@ -138,5 +138,5 @@ def _scenario(jobs: Sequence[Job], machine: Machine, settings: LoopSettings) -> 
     if not machine.hosts:
         raise InputError(f"{settings.history} has no node that is up")
     workload = Workload.from_table(table, settings.history, start=datetime.fromtimestamp(0, UTC))
-    platform = given_platform(Inputs(platform=settings.platform)) or Platform.uniform(*machine)
+    platform = given_platform(inputs_of(None, {"platform": settings.platform})) or Platform.uniform(*machine)
     return Scenario(Site(platform, workload.start, seed=settings.seed), workload)

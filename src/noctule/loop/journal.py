@@ -73,8 +73,8 @@ def draw(cycles: pd.DataFrame, axes: "Axes") -> None:
     jobs = cycles["jobs"].to_numpy()
     axes.plot(jobs, cycles["start_cost"], ".-", color="0.6", label=f"{cycles['in_force'].iloc[0]} throughout")
     axes.plot(jobs, cycles["cost"], ".-", color="C0", label="the loop")
-    for number, row in enumerate(cycles[cycles["drifted"] != ""].itertuples()):
-        axes.axvline(row.jobs, color="C1", linestyle=":", label=None if number else "drift noticed")
+    for number, drift_at in enumerate(cycles.loc[cycles["drifted"] != "", "jobs"]):
+        axes.axvline(drift_at, color="C1", linestyle=":", label=None if number else "drift noticed")
     following = cycles["in_force"].shift(-1).fillna("")
     for (_, row), label in zip(cycles.iterrows(), following, strict=True):
         if row["action"] != "keep":
@@ -82,10 +82,18 @@ def draw(cycles: pd.DataFrame, axes: "Axes") -> None:
             text = f" {row['action']}: {label}".rstrip(": ")
             place = axes.get_xaxis_transform()
             axes.text(
-                row["jobs"], 0.98, text, transform=place, rotation=90, va="top", ha="right", parse_math=False
+                row["jobs"],
+                0.98,
+                text,
+                transform=place,
+                rotation=90,
+                size="small",
+                va="top",
+                ha="right",
+                parse_math=False,
             )
-    axes.set(yscale="log", xlabel="Jobs so far", ylabel=f"{cycles['goal'].iloc[-1]} in the newest window")
-    axes.legend(loc="lower left", ncols=3, fontsize="small")
+    axes.set(yscale="log", xlabel="Jobs so far", ylabel=cycles["goal"].iloc[-1])
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, fontsize="small", frameon=False)
 
 
 def plot(cycles: pd.DataFrame, path: Path) -> None:

@@ -23,7 +23,8 @@ from noctule.loop.history import History, Mark, read_history
 from noctule.loop.scoring import Scorer
 from noctule.loop.settings import LoopSettings, read_settings
 from noctule.policies.loading import load_scheduler
-from noctule.study.inputs import Inputs, input_files
+from noctule.study.inputs import input_files
+from noctule.study.runs import inputs_of
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def run_loop(source: str | Path, out: str | Path, *, replay: bool = False, **opt
 def _check_names(settings: LoopSettings) -> None:
     """Finds a misspelt name before any folder is made."""
     workload = None if settings.history in ("oar", "slurm") else settings.history
-    input_files(Inputs(workload=workload, platform=settings.platform))
+    input_files(inputs_of(workload, {"platform": settings.platform}))
     for candidate in settings.candidates:
         ordering(load_scheduler(candidate.scheduler, candidate.settings), candidate.scheduler)
 

@@ -57,9 +57,9 @@ Named = Annotated[Candidate, BeforeValidator(_candidate)]
 class Limits(Strict):
     """How the resource manager treats an order. What is left out comes from `oar.conf`, or its defaults."""
 
-    padding_s: float | None = Field(None, ge=0)
-    round_s: float | None = Field(None, ge=0)
-    depth: int | None = Field(None, ge=1)
+    padding_s: float | None = Field(default=None, ge=0)
+    round_s: float | None = Field(default=None, ge=0)
+    depth: int | None = Field(default=None, ge=1)
 
 
 class LoopSettings(Strict):
@@ -79,7 +79,7 @@ class LoopSettings(Strict):
     choose_windows: int = Field(6, ge=1)
     test_windows: int = Field(12, ge=FEWEST_WINDOWS)
     train_windows: int = Field(12, ge=1)
-    fine_tune_runs: int = Field(400, ge=0)
+    fine_tune_runs: int = Field(800, ge=0)
 
     objectives: tuple[Cost, ...] = Field(("makespan_s", "energy_j", "worst_user_slowdown"), min_length=1)
     goal: Cost = "mean_bounded_slowdown"
