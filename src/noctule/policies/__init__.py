@@ -25,6 +25,7 @@ _HOMES = {
     ".graph.power": ("LearnedFrequency", "LearnedSleep"),
     ".graph.uncertain": ("LearnedRisk", "ShowForecasts"),
     ".karma": ("Karma",),
+    ".knowledge": ("KnowledgeBased",),
     ".orders": ("Regressed", "Score", "Shortest", "SmallestArea", "Unicef", "Wfp3"),
     ".placement": ("Compact", "Efficient"),
     ".power_prediction": ("PowerHistory",),

@@ -249,7 +249,7 @@ def _estimate(state: State, estimates: _Estimates, job: int) -> int:
 class Probabilistic(Predictor):
     """Estimates `caution` deviations above the mean of log(run time), with intervals of that `coverage`."""
 
-    caution: float = Field(0.0, allow_inf_nan=False)
+    caution: float = Field(1.0, allow_inf_nan=False)
     coverage: float = Field(0.9, gt=0, lt=1)
 
     def attach_model(self, binding: Binding) -> None:

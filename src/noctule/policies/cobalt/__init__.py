@@ -1,0 +1,1 @@
+"""The schemes of Wei Tang's Cobalt framework."""

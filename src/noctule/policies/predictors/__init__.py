@@ -1,0 +1,1 @@
+"""Run-time predictors that learn from ended jobs."""
