@@ -22,12 +22,13 @@ from noctule.errors import InputError, NoctuleError
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 6379
 
-_QUIET_ENVIRONMENT = {
+_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too: Ray never looks for an outward address.
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_DATA_USAGE_DISABLED": "1",
     "RAY_DATA_USAGE_CLUSTER_METRICS_DISABLED": "1",
+    "RAY_worker_niceness": "0",  # At Ray's own 15, any other busy process starves the workers.
 }
 _OBJECT_STORE_BYTES = 400 << 20  # Larger objects spill to disk.
 _HEAD_TIMEOUT_S = 10
@@ -35,7 +36,7 @@ _HEAD_TIMEOUT_S = 10
 
 def import_ray() -> Any:
     """Ray, set up to stay off the network and never to start by itself."""
-    os.environ.update(_QUIET_ENVIRONMENT)
+    os.environ.update(_ENVIRONMENT)
     try:
         import ray
     except ModuleNotFoundError:
@@ -112,7 +113,8 @@ def _node(head: str | None, *, listen: str = f"{LOOPBACK}:0", cpus: int | None, 
     ip, port = _resolve(head or listen)
     if not head:
         _check_free(ip, port)
-    with tempfile.TemporaryDirectory(prefix="ray-", dir=os.environ.get("RAY_TMPDIR")) as scratch:
+    # Ray's sockets go here, and TMPDIR is often too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="ray-", dir=os.environ.get("RAY_TMPDIR", "/tmp")) as scratch:
         parameters = RayParams(
             gcs_address=f"{ip}:{port}" if head else None,
             gcs_server_port=None if head else port,

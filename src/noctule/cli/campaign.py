@@ -76,7 +76,7 @@ def time_left(unit: str) -> Iterator[Callable[[str, int], Callable[[int], None]]
 
         def advance(done: int) -> None:
             nonlocal said_s
-            if (now_s := time.monotonic()) - said_s >= _LINE_EVERY_S or done in (1, total):
+            if (now_s := time.monotonic()) - said_s >= _LINE_EVERY_S or done == total:
                 said_s = now_s
                 left = timedelta(seconds=round((now_s - started_s) / done * (total - done)))
                 typer.echo(f"{done:,}/{total:,} {unit}, {left} left", err=True)
