@@ -134,6 +134,11 @@ def test_limits_are_kept_by_the_simulator(program, tmp_path):
 
 
 @on_each_simulator
+def test_a_limit_shrinks_on_fast_nodes(program):
+    assert spans(assert_same(case(machine(1, speed=2), [(0, 1, 80, 50)]), Scheduler, program)) == [(0, 25)]
+
+
+@on_each_simulator
 def test_an_end_an_arrival_and_failures_at_one_instant_and_during_a_boot(program):
     jobs = [(0, 1, 100, 200), (0, 1, 150, 200), (100, 2, 10, 20), (1000, 3, 10, 20)]
     scenario = case(3, jobs, outages=[(0, 100, 102), (1, 100, 300), (2, 1010, 1012)])

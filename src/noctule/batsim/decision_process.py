@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from noctule.batsim.errors import BatsimError
@@ -14,10 +15,12 @@ from noctule.engine.simulation import Progress
 from noctule.errors import PolicyError
 from noctule.formats.hosts import Host
 from noctule.model.decision import Need, Policy, require
-from noctule.model.scenario import Site
+from noctule.model.pace import end_of
 
 # Batsim's timers wait at least 1e-5 s. For anything nearer, the reply is dated later instead.
 _SHORTEST_TIMER_S = 2e-5
+# Batsim keeps time unrounded, so it drifts from our microseconds where jobs run at fractional speeds.
+_SAME_INSTANT_S = 5e-5
 
 
 def require_batsim(policy: Policy, oracle: bool) -> None:
@@ -32,13 +35,11 @@ class DecisionProcess(Live):
     before Batsim says that it is on.
     """
 
-    def __init__(self, site: Site, jobs: int = 0) -> None:
-        super().__init__(site, jobs=jobs)
-
     def connect(self, link: Link, hosts: Sequence[Host], stretches: bool) -> None:
         self.link = link
         self.mirror = Mirror(self, link, PstateTable(self.site.platform, hosts), stretches)
         self._timers_s: list[float] = []
+        self._ends_s: dict[str, float] = {}  # Of the running attempts whose length is known.
         self._finished = False
 
     def advance(self, until_s: float = math.inf, progress: Progress | None = None) -> bool:
@@ -89,19 +90,29 @@ class DecisionProcess(Live):
             pass
         self._finished = True
 
+    def _expect(self, paced: list[Attempt]) -> None:
+        """Notes when the attempts that began or changed pace will end."""
+        for attempt in filter(self._is_foreseeable, paced):
+            end_s = end_of(self.state, attempt.job, self.engine.future.work_s.item(attempt.job))
+            self._ends_s[attempt.name] = max(end_s, round(self.state.now_s + 1e-6, 6))
+        while self.mirror.killed:
+            self._ends_s.pop(self.mirror.killed.pop(), None)
+
+    def _take_end(self, attempt: Attempt, job: Any) -> None:
+        expected_s = self._ends_s.pop(attempt.name, math.inf)
+        end_s = expected_s if abs(job.finish_time - expected_s) <= _SAME_INSTANT_S else job.finish_time
+        self.report_end(attempt.job, end_s, job.job_state.name == "COMPLETED_WALLTIME_REACHED")
+
     def _owed_s(self) -> float:
         """The time of the first thing that Batsim is sure to tell, and has not."""
-        return min(self.mirror.switching.values(), default=math.inf)
+        return min(chain(self.mirror.switching.values(), self._ends_s.values()), default=math.inf)
 
-    def _expect(self, paced: list[Attempt]) -> None:
-        """Notes attempts that began or changed pace."""
+    def _is_foreseeable(self, attempt: Attempt) -> bool:
+        return True
 
     def _awaits_news(self) -> bool:
         """Whether Batsim may yet tell of jobs or repairs that we know nothing of."""
         return False
-
-    def _take_end(self, attempt: Attempt, job: Any) -> None:
-        raise NotImplementedError
 
     def _take_news(self, submitted: list[Any]) -> None:
         raise NotImplementedError

@@ -37,10 +37,10 @@ class Attempt:
     tuned: bool = False  # Whether its hosts are out of their resting pstate.
 
 
-def may_slow(policy: Policy, site: Site) -> bool:
-    """Whether a job can take longer than its run time, which a walltime would then cut short."""
-    slow_nodes = any(group.speed < 1 for group in site.platform.groups)
-    return slow_nodes or site.power_cap_w is not None or Need.FREQUENCIES in needs_of(policy)
+def stretches_limits(policy: Policy, site: Site, own_platform: bool) -> bool:
+    """Whether limits must follow jobs' pace, as a walltime cannot. Only our own nodes' speeds count."""
+    unequal = own_platform and any(group.speed != 1 for group in site.platform.groups)
+    return unequal or site.power_cap_w is not None or Need.FREQUENCIES in needs_of(policy)
 
 
 def compute_profile(flops: float, overruns: bool = False) -> dict[str, Any]:
@@ -58,6 +58,7 @@ class Mirror:
         self.requests: list[Request] = []  # By job.
         self.running: dict[str, Attempt] = {}
         self.names: list[str] = []  # By row of the attempts.
+        self.killed: list[str] = []  # For the caller to empty.
         self.registered: set[str] = set()
         self.switching: dict[tuple[int, int, int], float] = {}  # When each request will be done.
         self._rejected: set[int] = set()
@@ -111,6 +112,7 @@ class Mirror:
         if self._engine.attempts.outcome[attempt.row] >= Outcome.INTERRUPTED:
             self._link.kill_jobs([self._link.jobs[attempt.name]])  # pybatsim needs one job a request.
             self.release(attempt.name)
+            self.killed.append(attempt.name)
 
     def _execute(self, attempt: Attempt) -> None:
         self._shape(attempt)

@@ -61,7 +61,9 @@ class PstateTable:
     def __init__(self, platform: Platform, hosts: Sequence[Host]) -> None:
         self._platform = platform
         self._host_group = platform.node_group[platform.host_node]
-        self._samples = [hosts[first] for first in np.unique(self._host_group, return_index=True)[1]]
+        self._samples: list[Host] = [
+            hosts[first] for first in np.unique(self._host_group, return_index=True)[1]
+        ]
         self._levels = [frequency_pstates(host) for host in self._samples]
         self._found: dict[tuple[int, int, float, float], int] = {}
         self._initial = np.array([host.pstate for host in hosts])

@@ -17,7 +17,7 @@ import pandas as pd
 from noctule.batsim.decision_process import DecisionProcess, require_batsim
 from noctule.batsim.errors import BatsimError
 from noctule.batsim.link import Link, Socket
-from noctule.batsim.mirror import Attempt, Request, compute_profile, may_slow
+from noctule.batsim.mirror import Request, compute_profile, stretches_limits
 from noctule.batsim.process import Child, command_for
 from noctule.batsim.pstates import extra_pstates
 from noctule.engine.simulation import Progress
@@ -27,7 +27,6 @@ from noctule.formats.platform_hosts import hosts_of
 from noctule.formats.simgrid import write_hosts
 from noctule.model.codes import Outcome
 from noctule.model.decision import Policy
-from noctule.model.pace import end_of
 from noctule.model.scenario import Scenario
 from noctule.model.schedule import Schedule
 from noctule.policies.plain import Plain
@@ -36,8 +35,6 @@ from noctule.policies.plain import Plain
 INSTANT_MESSAGES = ("--sg-cfg", "network/loopback-bw:1e30")
 OPTIONS = ("-E", "-q", "--disable-schedule-tracing", *INSTANT_MESSAGES)
 FILES = ("jobs", "schedule", "machine_states", "consumed_energy", "pstate_changes")
-# Batsim keeps time unrounded, so it drifts from our microseconds where jobs run at fractional speeds.
-SAME_INSTANT_S = 5e-5
 _WALLTIME_SLACK_S = 4e-7  # Lets a job as long as its limit complete, and does not show in six decimals.
 _LONGEST_SOCKET_FOLDER = 70
 
@@ -138,7 +135,7 @@ class BatsimSimulation(DecisionProcess):
         platform = scenario.site.platform
         folder = self._folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="noctule-")))
         # A policy in plain Python may change frequencies without having said so.
-        stretches = may_slow(policy, scenario.site) or any(
+        stretches = stretches_limits(policy, scenario.site, own_platform=True) or any(
             isinstance(part, Plain) for part in self.bound.scheduler.parts()
         )
         hosts = hosts_of(platform, extra_pstates(platform, scenario.workload, every_level=stretches))
@@ -158,7 +155,6 @@ class BatsimSimulation(DecisionProcess):
         resources.callback(self.batsim.stop)  # First, so that the socket has nobody to wait for.
         self.connect(Link(socket), hosts, stretches)
         self.mirror.requests = requests
-        self._ends_s: dict[str, float] = {}
         self._submitted = 0 if requests[0].profile else len(requests)
 
     def _write_workload(self, scenario: Scenario, stretches: bool, path: Path) -> list[Request]:
@@ -189,20 +185,8 @@ class BatsimSimulation(DecisionProcess):
 
     def _owed_s(self) -> float:
         future = self.engine.future
-        if len(self._ends_s) > len(self.mirror.running):
-            self._ends_s = {name: self._ends_s[name] for name in self.mirror.running}
         arrival_s = future.submit_s.item(self._submitted) if self._submitted < future.count else math.inf
-        return min(super()._owed_s(), arrival_s, min(self._ends_s.values(), default=math.inf))
-
-    def _expect(self, paced: list[Attempt]) -> None:
-        for attempt in paced:
-            end_s = end_of(self.state, attempt.job, self.engine.future.work_s.item(attempt.job))
-            self._ends_s[attempt.name] = max(end_s, round(self.state.now_s + 1e-6, 6))
-
-    def _take_end(self, attempt: Attempt, job: Any) -> None:
-        expected_s = self._ends_s.pop(attempt.name)
-        on_time = abs(job.finish_time - expected_s) <= SAME_INSTANT_S
-        self.report_end(attempt.job, expected_s if on_time else job.finish_time)
+        return min(super()._owed_s(), arrival_s)
 
     def _take_news(self, submitted: list[Any]) -> None:
         self._submitted += len(submitted)

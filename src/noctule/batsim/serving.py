@@ -12,7 +12,7 @@ import numpy as np
 from noctule.batsim.decision_process import DecisionProcess, require_batsim
 from noctule.batsim.errors import BatsimError
 from noctule.batsim.link import Link, Socket
-from noctule.batsim.mirror import Attempt, Request, may_slow
+from noctule.batsim.mirror import Attempt, Request, stretches_limits
 from noctule.batsim.submissions import Submissions
 from noctule.errors import InputError, PolicyError
 from noctule.formats.hosts import Host
@@ -115,7 +115,8 @@ class _Guest(DecisionProcess):
         process = cls(site)
         process.add_outages(outages.node, outages.start_s, outages.end_s)
         process.bind(policy)
-        process.connect(link, hosts, may_slow(policy, site))
+        process._own_platform = "reference_speed" in hosts[0].properties
+        process.connect(link, hosts, stretches_limits(policy, site, process._own_platform))
         process._submissions = Submissions(platform, link.profiles, knows_speeds=known is not None)
         process._unavailable = np.zeros(platform.hosts, np.bool_)
         process._switches_off = bool(len(outages)) or Need.SLEEP in needs_of(policy)
@@ -125,6 +126,7 @@ class _Guest(DecisionProcess):
     _submissions: Submissions
     _unavailable: np.ndarray
     _switches_off: bool
+    _own_platform: bool  # One that Noctule wrote, on which nothing but its work delays a job's end.
     _sizeless = 0
 
     @property
@@ -132,10 +134,14 @@ class _Guest(DecisionProcess):
         return self._sizeless + self.engine.settled - self.state.ended.count
 
     def _awaits_news(self) -> bool:
-        return not self.engine.closed or (self._unavailable.any() and not self.link.no_more_external_events)
+        return not self.engine.closed or (
+            bool(self._unavailable.any()) and not self.link.no_more_external_events
+        )
 
-    def _take_end(self, attempt: Attempt, job: Any) -> None:
-        self.report_end(attempt.job, job.finish_time, job.job_state.name == "COMPLETED_WALLTIME_REACHED")
+    def _is_foreseeable(self, attempt: Attempt) -> bool:
+        profile = self.link.jobs[attempt.name].profile_dict
+        computes = profile["type"] == "parallel_homogeneous"
+        return self._own_platform and computes and self.engine.future.work_s.item(attempt.job) < math.inf
 
     def _take_news(self, submitted: list[Any]) -> None:
         if sizeless := [job for job in submitted if job.requested_resources < 1]:

@@ -13,17 +13,16 @@ from noctule.catalogue import entries, resolve
 from noctule.errors import InputError, unknown
 from noctule.formats import eurora, platforms
 from noctule.formats.files import read_opening, read_toml
-from noctule.formats.series import Quantity
 from noctule.formats.tables import Conventions
 from noctule.formats.workloads import read_workload
 from noctule.model.platform import Platform, check_host_count
-from noctule.model.scenario import Outages, Scenario, Site, Steps
+from noctule.model.scenario import Scenario
 from noctule.model.workload import MAX_TIME_S, Workload
 from noctule.study import inputs_jobs
-from noctule.study.inputs_failures import load_failures
 from noctule.study.inputs_jobs import noted
 from noctule.study.inputs_options import Inputs
-from noctule.study.inputs_tariffs import TWO_RATE, Clock, load_series, two_rate
+from noctule.study.inputs_site import SERIES, load_site
+from noctule.study.inputs_tariffs import TWO_RATE, Clock
 from noctule.study.job_models import IO_BANDWIDTH_PER_HOST
 from noctule.study.public_logs import find_log, public_logs
 from noctule.study.synthetic import WorkloadModel
@@ -36,7 +35,6 @@ WORKLOAD_SUFFIXES = (
     ".parquet",
 )
 _TAURUS_NODES = re.compile(r"([1-9]\d{0,11})(?:x([1-9]\d{0,11}))?")
-_SERIES: tuple[Quantity, ...] = ("power_cap", "price", "carbon")
 
 
 def input_files(inputs: Inputs) -> dict[str, Path]:
@@ -53,7 +51,7 @@ def input_files(inputs: Inputs) -> dict[str, Path]:
         files["platform"] = resolve("platforms", platform, *platforms.SUFFIXES)
     if inputs.failures:
         files["failures"] = _failures_file(inputs.failures)
-    for field in _SERIES:
+    for field in SERIES:
         if isinstance(name := getattr(inputs, field), str) and (field, name) != ("price", TWO_RATE):
             files[field] = _file(name)
     return files | {f"workflows.{position}": _file(name) for position, name in enumerate(inputs.workflows)}
@@ -100,37 +98,8 @@ def load_scenario(inputs: Inputs) -> Scenario:
         )
     span_s = float(workload.jobs["submit_s"].iloc[-1])
     clock = Clock(workload.start, offset_s, span_s, _horizon_s(workload, platform), ZoneInfo(inputs.timezone))
-
-    steps: dict[Quantity, Steps] = {}
-    for field in _SERIES:
-        if isinstance(value := getattr(inputs, field), float):
-            steps[field] = Steps.constant(value)
-        elif value:
-            steps[field], note = (
-                load_series(files[field], field, inputs.conventions, clock)
-                if field in files
-                else two_rate(clock)
-            )
-            workload = noted(workload, note)
-
-    past, coming, node_mtbf_s = Outages(), Outages(), np.inf
-    if inputs.failures:
-        past, coming, node_mtbf_s, note = load_failures(files["failures"], inputs, platform, clock)
-        workload = noted(workload, note)
-    site = Site(
-        platform,
-        workload.start,
-        power_cap_w=steps.get("power_cap"),
-        price_per_kwh=steps.get("price"),
-        carbon_g_per_kwh=steps.get("carbon"),
-        node_mtbf_s=inputs.node_mtbf_s or node_mtbf_s,
-        past_outages=past,
-        checkpoint_s=inputs.checkpoint_s,
-        restart_s=inputs.restart_s,
-        restart_limit=inputs.restart_limit,
-        seed=inputs.seed,
-    )
-    return Scenario(site, workload, coming)
+    site, coming, said = load_site(inputs, files, platform, clock)
+    return Scenario(site, noted(workload, *said), coming)
 
 
 def notes(scenario: Scenario, inputs: Inputs) -> list[str]:

@@ -85,10 +85,11 @@ class Execution:
         return in_time
 
     def _compute(self, profile: Profile) -> _Step:
-        flops, most = profile.flops(len(self._executors)), np.zeros(len(self.hosts))
+        flops, (in_all, most) = profile.flops(len(self._executors)), np.zeros((2, len(self.hosts)))
+        np.add.at(in_all, self._executors, flops)
         np.maximum.at(most, self._executors, flops)
-        self._flops = np.bincount(self._executors, flops, len(self.hosts)), most
-        work = self._kernel.work(self._load_hosts(*self._flops), self._unload_hosts)
+        self._flops = in_all, most
+        work = self._kernel.work(self._load_hosts(in_all, most), self._unload_hosts)
         self._activities = (work,)
         if self._allowed_s >= 0:
             self._activities += (self._kernel.sleep(self._allowed_s, self._read_first_host),)

@@ -87,14 +87,14 @@ class Machines:
     def use_of(self, hosts: Ints, pstate: Ints | int) -> Ints:
         if np.any(pstate < 0) or np.any(pstate >= self._use.shape[1]):
             return np.full(len(hosts), Use.NONE)
-        return self._use[self._kind[hosts], pstate]
+        return np.asarray(self._use[self._kind[hosts], pstate])
 
     def transitions(self, hosts: Ints, sleep_pstate: Ints | int, off: bool) -> Ints:
-        return self._through[self._kind[hosts], sleep_pstate, int(off)]
+        return np.asarray(self._through[self._kind[hosts], sleep_pstate, int(off)])
 
     def flops(self, hosts: Ints) -> Floats:
         """Of one core."""
-        return self._table[self._kind[hosts], self.pstate[hosts], _FLOPS]
+        return np.asarray(self._table[self._kind[hosts], self.pstate[hosts], _FLOPS])
 
     def set_state(self, hosts: Ints, state: State) -> None:
         before, now_s = self.state[hosts], self._kernel.now_s

@@ -9,6 +9,7 @@ import time
 from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from noctule.batsim.standin.machines import State
 from noctule.batsim.standin.scheduler import Scheduler
@@ -99,7 +100,7 @@ def _write_files(server: Server, prefix: Path, seconds: dict[str, float]) -> Non
     from noctule.formats.batsim_outputs import HOST_STATES, write_batsim_files
 
     machines, switchboard = server.machines, server.switchboard
-    columns = {
+    columns: dict[str, Any] = {
         "job_id": "str",
         "workload_name": "str",
         "profile": "str",
