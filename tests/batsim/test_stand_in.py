@@ -68,6 +68,9 @@ def test_a_random_scheduler_hears_what_it_would_from_batsim(seed, tmp_path):
     start_s = 1e7 if seed % 3 == 2 else 0
     arguments = random_scheduler.ARGUMENTS + ["--sg-cfg", "network/loopback-bw:1e30"] * (seed % 2)
     random_scheduler.write_inputs(tmp_path, seed, start_s)
+    if seed % 4 == 2:  # Without a loopback link, as in the platforms that come with Batsim.
+        text = (tmp_path / "platform.xml").read_text().replace('"Full"', '"Vivaldi"')
+        (tmp_path / "platform.xml").write_text(text.replace("<host ", '<host coordinates="0 0 0" '))
     with (
         answering(random_scheduler.RandomScheduler(seed, start_s)) as (endpoint, real),
         started("batsim", *arguments, "-s", endpoint, cwd=tmp_path) as batsim,

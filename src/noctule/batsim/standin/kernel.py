@@ -38,10 +38,10 @@ Actor: TypeAlias = Generator[Wait, Activity | None, None]
 
 
 class Kernel:
-    def __init__(self, hand_over_s: float, after_post: Callable[[], None]) -> None:
+    def __init__(self, hand_over_rate: float, after_post: Callable[[], None]) -> None:
         self.now_s = 0.0
         self.mailbox: deque[tuple[Post, Actor]] = deque()
-        self._hand_over_rate, self._after_post = 1 / hand_over_s, after_post
+        self._hand_over_rate, self._after_post = hand_over_rate, after_post
         self._ready: list[tuple[Actor, Activity | None]] = []
         self._receiving = False
         self._activities: dict[int, Activity] = {}

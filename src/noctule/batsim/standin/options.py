@@ -85,9 +85,9 @@ def parse_options(arguments: Sequence[str] | None = None) -> argparse.Namespace:
             raise InputError(f"-r {assignment}: noctule-batsim offers one master, and no storage")
     options.simgrid = dict(setting.partition(":")[::2] for setting in options.sg_cfg)
     try:
-        options.hand_over_s = 1 / float(options.simgrid.pop("network/loopback-bw", 1e10))
-    except (ValueError, ZeroDivisionError):
-        options.hand_over_s = math.nan
-    if not 0 < options.hand_over_s < math.inf:
+        options.hand_over_rate = float(options.simgrid.pop("network/loopback-bw", 1e10))
+    except ValueError:
+        options.hand_over_rate = math.nan
+    if not 0 < options.hand_over_rate < math.inf:
         raise InputError("--sg-cfg network/loopback-bw takes a positive number of bytes a second")
     return options

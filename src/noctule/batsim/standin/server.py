@@ -25,7 +25,7 @@ _NO_MORE_JOBS, _NO_MORE_EVENTS = "no_more_static_job_to_submit", "no_more_extern
 class Server:
     def __init__(self, options: Namespace, hosts: Sequence[Host], workloads: Sequence[Workload]) -> None:
         self.options = options
-        self.kernel = Kernel(options.hand_over_s, self._send_if_due)
+        self.kernel = Kernel(options.hand_over_rate, self._send_if_due)
         self.machines = Machines(hosts, self.kernel, options.energy)
         self.switchboard = Switchboard(self.kernel, self.machines, self._tell_switched)
         self.workloads = {workload.name: workload for workload in workloads}

@@ -22,6 +22,7 @@ from noctule.formats.simgrid import read_hosts
 
 _LINKS = re.compile(r"<(link|cluster|cabinet|peer)\b")
 _TRACES = re.compile(r"\b(state|speed|availability)_file\s*=\s*[\"'][^\"']|<trace_connect\b")
+_ROUTING = re.compile(r"\brouting\s*=\s*[\"'](\w+)")
 _STORAGE = re.compile(r"value\s*=\s*[\"']storage[\"']")
 _log = logging.getLogger(__name__)
 
@@ -36,7 +37,10 @@ def simulate(options: Namespace) -> None:
         options.sched_cfg = read_text(options.sched_cfg_file)
     workloads = [read_workload(path, f"w{index}") for index, path in enumerate(options.workload)]
     event_lists = [read_events(path, options.forward_unknown_events) for path in options.events]
-    server = Server(options, _hosts(options, workloads), workloads)
+    text = read_text(options.platform)
+    if set(_ROUTING.findall(text)) == {"Vivaldi"}:  # Such a zone has no loopback link.
+        options.hand_over_rate = math.inf
+    server = Server(options, _hosts(options, text, workloads), workloads)
     folder = Path(f"{options.export}_").parent
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()  # A folder that cannot be written should not cost a run.
@@ -60,9 +64,9 @@ def _execution_context(options: Namespace) -> dict[str, object]:
     return {name: getattr(options, name) for name in names} | fixed
 
 
-def _hosts(options: Namespace, workloads: list[Workload]) -> list[Host]:
+def _hosts(options: Namespace, text: str, workloads: list[Workload]) -> list[Host]:
     path = options.platform
-    hosts, text = read_hosts(path, options.master_host), read_text(path)
+    hosts = read_hosts(path, options.master_host)
     limits = [options.mmax, options.mmax_workload and max((each.hosts for each in workloads), default=0)]
     if (wanted := min((limit for limit in limits if limit > 0), default=len(hosts))) > len(
         hosts
