@@ -17,7 +17,7 @@ from noctule.policies import (
 scheduler = Scheduler(
     predict=(WalltimeAdjustment(), PowerHistory(coverage=0.5), LearnedAlarms()),
     order=(Balanced(), Window()),
-    admit=(PeakKnapsack(), WithinBandwidth()),
+    admit=(PeakKnapsack(budget=0.9, guard_s=6 * 3600), WithinBandwidth()),
     place=(Partitions(everywhere=False), AvoidAlarms()),
     recover=Checkpoint(),
 )

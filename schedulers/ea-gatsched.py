@@ -14,7 +14,7 @@ from noctule.policies import (
 )
 
 scheduler = Scheduler(
-    order=GraphOrder(weights=Path(__file__).parent / "weights/ea-gatsched.safetensors"),
+    order=GraphOrder(weights=Path(__file__).parent / "weights/ea-gatsched.safetensors", guard_s=120 * 3600),
     admit=Headroom(),
     backfill=Easy(candidates="score"),
     place=(LearnedGroups(), Compact()),

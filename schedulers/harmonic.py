@@ -23,7 +23,10 @@ weights = Path(__file__).parent / "weights/harmonic.safetensors"
 scheduler = Scheduler(
     # Forecasts inform the network. Reservations go by requested limits.
     predict=Probabilistic(for_order=False, for_backfill=False, for_running=False),
-    order=(PreferenceOrder(weights=weights, performance=1, energy=1, resilience=1), ShowForecasts()),
+    order=(
+        PreferenceOrder(weights=weights, performance=1, energy=1, resilience=1, guard_s=120 * 3600),
+        ShowForecasts(),
+    ),
     admit=Headroom(),
     backfill=Easy(candidates="score"),
     place=(LearnedGroups(), RiskPlacement(), Compact()),

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from noctule.reports import compare as compare
     from noctule.reports import write_report as write_report
     from noctule.study.checking import check_scheduler as check_scheduler
+    from noctule.study.coscheduling import coschedule as coschedule
     from noctule.study.results import read_results as read_results
     from noctule.study.run_folder import RunFolder as RunFolder
     from noctule.study.runs import run as run
@@ -19,6 +20,7 @@ _MODULES = {
     "run": "noctule.study.runs",
     "compare": "noctule.reports",
     "run_campaign": "noctule.campaigns.campaign",
+    "coschedule": "noctule.study.coscheduling",
     "tune": "noctule.campaigns.tuning",
     "write_report": "noctule.reports",
     "read_results": "noctule.study.results",

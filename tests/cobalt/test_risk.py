@@ -57,6 +57,11 @@ def test_a_fresh_failure_raises_the_rate_for_a_while():
     assert ratios[0] > 2 > ratios[1] > 1
 
 
+def test_one_early_failure_is_outweighed_by_a_quiet_year():
+    state, hazards = hazards_after(case(4, [(0, 1, 365 * DAY_S, 365 * DAY_S)], [(2, 100, 200)]))
+    assert 4 * 365 * DAY_S * look_ahead(state, hazards, state.now_s, 7 * DAY_S) == pytest.approx(1, abs=0.5)
+
+
 def test_a_large_job_is_kept_off_the_lemon_and_a_small_one_takes_it():
     jobs = [(0, 3, 80_000, 80_000), (90_000, 1, 60, 60)]
     schedule = play(case(4, jobs, past_outages=LEMON), place=RiskPlacement())

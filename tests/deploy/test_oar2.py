@@ -34,10 +34,11 @@ def folder(oar, request):
     return oar.namespace.folder / f"deployment {request.node.originalname}"
 
 
-def plan(oar, folder):
-    """Each booked job's start, from now, and resources."""
+def plan(oar, folder, booked_before=""):
+    """Each booked job's start, from now, and resources. `booked_before` is SQL that may name {now_s}."""
     now_s = int(time.time())
     oar.sql("DELETE FROM gantt_jobs_predictions WHERE moldable_job_id > 0; DELETE FROM gantt_jobs_resources")
+    oar.sql(booked_before.format(now_s=now_s))
     oar.run(folder / "noctule-oar2", "default", now_s, "2000-01-01 00:00:00", user="oar")
     rows = oar.sql("""
         SELECT m.moldable_job_id, start_time, string_agg(resource_id::text, ' ' ORDER BY resource_id)
@@ -53,6 +54,25 @@ def test_conditions_hierarchies_and_dependencies_are_honoured(oar, folder):
     spread = oar.submit("/nodes=2/resource_id=1,walltime=0:2:0")
     oar.submit("/resource_id=1,walltime=0:0:1", "--anterior", whole)
     assert plan(oar, folder) == {placed: (0, "3 4"), spread: (61, "1 3"), whole: (182, "1 2 3 4")}
+
+
+def test_jobs_go_around_an_overdue_job_and_a_reservation(oar, folder):
+    scripted(folder, "oar2")
+    overdue, reserved = (oar.submit("/nodes=1,walltime=0:1:0") for _ in range(2))
+    oar.sql(f"""
+        UPDATE jobs SET state = 'Running' WHERE job_id = {overdue};
+        UPDATE jobs SET reservation = 'Scheduled' WHERE job_id = {reserved}""")
+    short, long = oar.submit("/nodes=2,walltime=0:0:30"), oar.submit("/nodes=2,walltime=0:2:0")
+    booked = "".join(
+        f"""INSERT INTO gantt_jobs_predictions
+            SELECT moldable_id, {{now_s}} + {start_s}
+            FROM moldable_job_descriptions WHERE moldable_job_id = {job};
+        INSERT INTO gantt_jobs_resources
+            SELECT moldable_id, {core} FROM moldable_job_descriptions WHERE moldable_job_id = {job};"""
+        for job, start_s, core in ((overdue, -500, 1), (reserved, 100, 3))
+    )
+    expected = {overdue: (-500, "1"), short: (1, "1 2 3 4"), reserved: (100, "3"), long: (161, "1 2 3 4")}
+    assert plan(oar, folder, booked) == expected
 
 
 def test_in_arrival_order_the_plan_is_that_of_stock_oar(oar, folder):

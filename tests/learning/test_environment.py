@@ -47,7 +47,9 @@ def test_without_edges_each_vertex_sees_only_itself():
         advance_step(simulation)
     graph = brain_of(simulation.bound).graph
     assert graph.count > 3
-    assert graph.edges[: graph.edge_count].tolist() == [[each, each, Edge.SELF] for each in range(graph.count)]
+    assert graph.edges[: graph.edge_count].tolist() == [
+        [each, each, Edge.SELF] for each in range(graph.count)
+    ]
 
 
 def test_the_clone_is_exact(cases):
@@ -57,9 +59,10 @@ def test_the_clone_is_exact(cases):
 
 
 def test_an_episode_is_the_run_that_the_exported_policy_makes(cases):
-    start, trained = untrained(), untrained() | {
-        name: random_weights(1, spread=0.2)[name] for name in GraphNetwork().exported()
-    }
+    start, trained = (
+        untrained(),
+        untrained() | {name: random_weights(1, spread=0.2)[name] for name in GraphNetwork().exported()},
+    )
     environment = SchedulingEnv(Course(cases, start))
     for index, case in enumerate(cases[:4]):
         environment.reset(options={"case": index})
@@ -95,10 +98,16 @@ def test_the_tally_ends_at_the_metrics(cases):
 
 
 def test_training_never_sees_the_held_out_jobs():
-    recipe = Recipe(scheduler="gnn-rl", workloads=["synthetic"], window_jobs=900, windows=20, validation_windows=9)
+    recipe = Recipe(
+        scheduler="gnn-rl", workloads=["synthetic"], window_jobs=900, windows=20, validation_windows=9
+    )
     scheduler = weightless(load_scheduler("gnn-rl"))
     trained, validated = (
-        {int(job) for case in draw_cases(recipe, scheduler, use) for job in case.scenario.workload.jobs["job_id"]}
+        {
+            int(job)
+            for case in draw_cases(recipe, scheduler, use)
+            for job in case.scenario.workload.jobs["job_id"]
+        }
         for use in ("training", "validation")
     )
     assert max(trained) < min(validated)

@@ -79,7 +79,9 @@ def test_the_reserve_stays_awake_for_a_while(tmp_path, arrival_s, start_s):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_weights_make_a_valid_schedule(seed):
-    for each in synthetic_cases("harmonic", 6, seed=seed, vary=EVERYTHING | {"preferences": 0.5}, ppo={"simulator": "batsim"}):
+    for each in synthetic_cases(
+        "harmonic", 6, seed=seed, vary=EVERYTHING | {"preferences": 0.5}, ppo={"simulator": "batsim"}
+    ):
         simulation = each.start(random_weights(seed, spread=0.3 * 3**seed))
         assert simulation.advance()
         assert audit(simulation.schedule(each.scenario)) == []

@@ -21,7 +21,13 @@ from noctule.policies import Conservative, GraphOrder, Scheduler
 from noctule.policies.graph.layout import Choice, Feature
 from noctule.policies.graph.weights import read_weights
 
-TINY = {"window_jobs": 100, "windows": 3, "validation_windows": 2, "teacher.pairs": 2, "teacher.generations": 6}
+TINY = {
+    "window_jobs": 100,
+    "windows": 3,
+    "validation_windows": 2,
+    "teacher.pairs": 2,
+    "teacher.generations": 6,
+}
 TEACHER_ONLY = TINY | {"ppo.iterations": 0}
 ROLLOUTS = TINY | {"teacher.generations": 0, "ppo.iterations": 1, "ppo.steps": 16, "ppo.environments": 1}
 STORED = Path(__file__).parent / "stored"
@@ -38,7 +44,9 @@ def ray(tmp_path_factory):
 def test_ppo_finds_that_the_shortest_job_goes_first(tmp_path, ray):
     """On one host, with batches that arrive together, that order gives the least mean wait there is."""
     runs = np.random.default_rng(0).integers(60, 3600, 960)
-    log = write_swf(tmp_path / "batches.swf", [(n // 8 * 30_000, run, 1, run) for n, run in enumerate(runs)], 1)
+    log = write_swf(
+        tmp_path / "batches.swf", [(n // 8 * 30_000, run, 1, run) for n, run in enumerate(runs)], 1
+    )
     longest_first = weights_file(tmp_path, choices=[(Feature.LIMIT, Choice.ORDER, -0.1)])
     settings = {"workloads": [str(log)], "start": str(longest_first), "window_jobs": 192, "windows": 6}
     settings |= {"teacher.generations": 0, "ppo.iterations": 8, "ppo.rate": 0.01, "ppo.discount": 0.3}
@@ -159,7 +167,9 @@ def test_fine_tuning_improves_an_order_under_conservative_backfilling(tmp_path):
     order = GraphOrder(weights=weights_file(tmp_path, choices=[(Feature.LIMIT, Choice.ORDER, -0.1)]))
     policy = Scheduler(order=order, backfill=Conservative(), round_s=30)
     assert fine_tune(policy, scenarios, tmp_path / "new.safetensors", budget=192) > 0.1
-    assert not np.array_equal(read_weights(tmp_path / "new.safetensors")["choices"], read_weights(order.weights)["choices"])
+    assert not np.array_equal(
+        read_weights(tmp_path / "new.safetensors")["choices"], read_weights(order.weights)["choices"]
+    )
 
 
 def test_shipped_weights_match_their_cards_and_saw_no_test_log(monkeypatch):

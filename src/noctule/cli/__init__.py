@@ -22,6 +22,7 @@ COMMANDS = (
     "campaign",
     "tune",
     "coschedule",
+    "kjs",
     "train",
     "report",
     "serve",

@@ -12,7 +12,8 @@ from noctule.cli.progress import progress_bars
 
 def train(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A training file, or a name such as fine-tune or train-example.")
+        str,
+        typer.Argument(metavar="FILE", help="A training file, or a name such as fine-tune or train-example."),
     ],
     out: options.Out = None,
     workload: Annotated[

@@ -11,7 +11,7 @@ from typing import get_args
 
 from noctule.deploy.bundle import Bundle
 from noctule.deploy.deployment import STATE_FILE, Deployment, Target, locked
-from noctule.deploy.instructions import LAUNCHERS, write_launcher
+from noctule.deploy.instructions import LAUNCHERS, oar2_schedulers, write_launcher
 from noctule.deploy.rounds import LOG_FILE, ask, start_worker
 from noctule.deploy.snapshot import TRIAL
 from noctule.errors import InputError, unknown
@@ -88,6 +88,8 @@ def _check_options(folder: Path, target: str | None, deadline_s: float | None, s
         raise InputError(f"the deadline must be a positive number of seconds, not {deadline_s:g}")
     if stock is not None and (not re.fullmatch(r"\w[\w.-]*", stock) or stock == "noctule"):
         raise InputError(f"the stock scheduler is the name of one of OAR's own, not {stock!r}")
+    if stock is not None and oar2_schedulers().is_dir() and not (oar2_schedulers() / stock).is_file():
+        raise unknown("stock scheduler", stock, (path.name for path in oar2_schedulers().iterdir()))
     if found := re.search(r"""[#"'\n\\%$]""", str(folder)):
         raise InputError(f"configuration files cannot hold the {found[0]!r} in the path {str(folder)!r}")
 

@@ -1,5 +1,6 @@
 """The launcher that a resource manager runs, and the lines that tell it to."""
 
+from pathlib import Path
 from shlex import join, quote
 
 from noctule.deploy.deployment import Deployment
@@ -7,6 +8,12 @@ from noctule.deploy.rounds import LOG_FILE
 from noctule.storage import atomically
 
 LAUNCHERS = {"oar2": "noctule-oar2", "slurm": "noctule-slurm"}
+
+
+def oar2_schedulers() -> Path:
+    """Where OAR 2 looks for a queue's scheduler: in Debian's place, unless it was installed from source."""
+    from_source = Path("/usr/local/lib/oar/schedulers")
+    return from_source if from_source.is_dir() else Path("/usr/lib/oar/schedulers")
 
 
 def write_launcher(deployment: Deployment) -> None:
@@ -40,7 +47,7 @@ def configuration(deployment: Deployment) -> str:
             f"# It falls back on {deployment.stock_scheduler}.",
             "# If `oarnotify -l` shows another scheduler, deploy again with --stock-scheduler.",
             "# Make it the scheduler of the queue `default`:",
-            f"ln -sf {quote(str(folder / LAUNCHERS['oar2']))} /usr/lib/oar/schedulers/noctule",
+            f"ln -sf {quote(str(folder / LAUNCHERS['oar2']))} {oar2_schedulers()}/noctule",
             "sudo -u postgres psql oar -c "
             "\"UPDATE queues SET scheduler_policy = 'noctule' WHERE queue_name = 'default'\"",
         ]

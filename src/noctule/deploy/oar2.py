@@ -141,6 +141,17 @@ def write_plan(
     return starts_s
 
 
+def run_stock(name: str, arguments: Sequence[str]) -> str | None:
+    """It books every job; we keep its bookings of those that we pass on. Returns what went wrong."""
+    try:
+        # OAR would launch at once the jobs that it announces on its output.
+        stock = Path(os.environ["OARDIR"], "schedulers", name)
+        subprocess.run([stock, *arguments], stdout=subprocess.DEVNULL, check=True)
+    except (KeyError, OSError, subprocess.CalledProcessError) as error:
+        return explain(error)
+    return None
+
+
 def schedule(deployment: Deployment, arguments: Sequence[str]) -> bool:
     """Plans one round. False leaves it to the stock scheduler."""
     queue, now_s = arguments[0], int(arguments[1])
@@ -166,11 +177,9 @@ def schedule(deployment: Deployment, arguments: Sequence[str]) -> bool:
             order = [job for job in this.rank(snapshot) or requests if not obstacles[job]]
             if passed_on := {job: obstacle for job, obstacle in obstacles.items() if obstacle}:
                 this.evidence["passed_on"] = dict(list(passed_on.items())[:LOGGED_JOBS])
-                # It books every job. We keep its bookings of these, and replace the others. Its output
-                # is dropped because OAR would launch at once the jobs that it announces there.
-                stock = Path(os.environ["OARDIR"], "schedulers", deployment.stock_scheduler)
                 planned = True
-                subprocess.run([stock, *arguments], stdout=subprocess.DEVNULL, check=False)
+                if failure := run_stock(deployment.stock_scheduler, arguments):
+                    this.evidence["stock_failed"] = failure
             timeline = read_timeline(query, settings, resources, now_s, set(order))
 
         give_up_s = time.monotonic() + deployment.deadline_s

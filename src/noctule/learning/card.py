@@ -25,7 +25,9 @@ def model_card(recipe: Recipe, command: str, digest: str, rows: Mapping[str, Map
     """`rows` are the validated ones, by the label that each is to have."""
     teacher, ppo = recipe.teacher, recipe.ppo
     others = f", and {_names(recipe.validation_workloads)}" if recipe.validation_workloads else ""
-    varied = ", ".join(f"{name} {value}" for name, value in recipe.vary.model_dump(exclude_defaults=True).items())
+    varied = ", ".join(
+        f"{name} {value}" for name, value in recipe.vary.model_dump(exclude_defaults=True).items()
+    )
     lines = [
         f"# Weights for {Path(recipe.scheduler).stem}",
         "",
@@ -39,8 +41,8 @@ def model_card(recipe: Recipe, command: str, digest: str, rows: Mapping[str, Map
         f"PPO: {ppo.iterations} iterations of {ppo.steps:,} steps, on the {ppo.simulator} simulator.",
         f"- Chosen on {recipe.validation_windows} windows from the rest of those logs{others}.",
         "",
-        "Geometric means of the cushioned ratios to EASY on those windows. They chose the weights, so they are",
-        "no test. Try the weights on a site's own log before it relies on them.",
+        "Geometric means of the cushioned ratios to EASY on those windows. They chose the weights, so they",
+        "are no test. Try the weights on a site's own log before it relies on them.",
         "",
         f"| Stage | Step | {' | '.join(_COLUMNS.values())} |",
         "|---" * (2 + len(_COLUMNS)) + "|",

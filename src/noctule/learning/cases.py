@@ -36,7 +36,9 @@ def learned_order(policy: Policy) -> GraphOrder:
     for part in policy.parts() if isinstance(policy, Scheduler) else ():
         if isinstance(part, GraphOrder):
             return part
-    raise InputError("only a scheduler whose order is a GraphOrder can be trained, such as gnn-rl or harmonic")
+    raise InputError(
+        "only a scheduler whose order is a GraphOrder can be trained, such as gnn-rl or harmonic"
+    )
 
 
 def weightless(policy: Policy) -> Scheduler:

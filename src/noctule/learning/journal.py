@@ -46,7 +46,9 @@ class Journal:
 
     def group(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}."
-        return {key.removeprefix(prefix): array for key, array in self._arrays.items() if key.startswith(prefix)}
+        return {
+            key.removeprefix(prefix): array for key, array in self._arrays.items() if key.startswith(prefix)
+        }
 
     def keep(self, name: str, arrays: Mapping[str, NDArray[Any]]) -> None:
         self._arrays |= {f"{name}.{key}": array.copy() for key, array in arrays.items()}
@@ -86,7 +88,9 @@ class Journal:
         except SafetensorError:
             raise InputError(f"{path} is damaged; pass --overwrite to start again") from None
         if metadata.get("format") != _FORMAT:
-            raise InputError(f"{path} is not a checkpoint of format {_FORMAT}; pass --overwrite to start again")
+            raise InputError(
+                f"{path} is not a checkpoint of format {_FORMAT}; pass --overwrite to start again"
+            )
         if metadata["recipe"] != self._identity:
             raise InputError(f"{path.parent} holds a training with other settings; choose another --out")
         self.rows = json.loads(metadata["rows"])

@@ -28,6 +28,10 @@ from noctule.policies.graph.layout import ACTIONS, CHOICES, FIRST_GAIN, STEERING
 _VALUE_CHUNK = 512
 _PREFIX = "network."
 
+# RLlib warns of its own defaults and of calls that it makes itself, on the runners too.
+for _name in ("ray.rllib", "ray._common.deprecation"):
+    logging.getLogger(_name).setLevel(logging.ERROR)
+
 
 class GraphModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
     """Gaussian actions of fixed width. One that has no effect has mean 0, and so cancels in PPO's ratio."""
@@ -137,7 +141,6 @@ def learning(course: Course, network: GraphNetwork, settings: Ppo, seed: int) ->
     """Within the launcher's `connect`. The learner takes a GPU if Ray has one."""
     config = configured(settings, seed, ray.cluster_resources().get("GPU", 0))
     config.environment(_RunnerEnv, env_config={"course": ray.put(course)})
-    logging.getLogger("ray").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         algorithm = config.build_algo()

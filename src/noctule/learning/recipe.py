@@ -12,7 +12,9 @@ from noctule.formats.files import Strict, read_toml, validated
 from noctule.study.inputs import Inputs
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Log = Annotated[Inputs, BeforeValidator(lambda log: {"workload": log} if isinstance(log, str | Path) else log)]
+Log = Annotated[
+    Inputs, BeforeValidator(lambda log: {"workload": log} if isinstance(log, str | Path) else log)
+]
 Simulator = Literal["embedded", "batsim", "noctule-batsim"]
 
 
@@ -89,7 +91,7 @@ class Recipe(Strict):
 
 
 def read_recipe(file: str | Path, settings: Mapping[str, object] | None = None) -> Recipe:
-    """A setting's key is as `ppo.runners`. Files are found beside the training file, or in the current folder."""
+    """A setting's key is as `ppo.runners`. Files are sought beside the training file, and then here."""
     path = resolve("experiments", file, ".toml")
     content = read_toml(path, Recipe).model_dump(exclude_unset=True)
     for key in ("scheduler", "start"):

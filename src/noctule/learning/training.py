@@ -109,7 +109,12 @@ def _is_due(step: int, steps: int, validations: int) -> bool:
 
 
 def _validate(
-    journal: Journal, stage: str, step: int, weights: Arrays, cases: Sequence[Case], others: Mapping[str, float]
+    journal: Journal,
+    stage: str,
+    step: int,
+    weights: Arrays,
+    cases: Sequence[Case],
+    others: Mapping[str, float],
 ) -> None:
     figures = judge(cases, weights)
     if not journal.rows or figures["loss"] < journal.best()["loss"]:

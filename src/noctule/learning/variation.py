@@ -81,7 +81,9 @@ def _random_group(name: str, random: Generator) -> NodeGroup:
     speed = random.uniform(0.6, 1.45)
     idle_w, busy_w = random.uniform(60, 120), random.uniform(165, 225) * speed ** random.uniform(-0.2, 0.4)
     scale = max(busy_w - idle_w, 30) / (TAURUS.frequencies[0].busy_w - TAURUS.idle_w)
-    levels = (Frequency(share, idle_w + (watts - TAURUS.idle_w) * scale) for share, watts in TAURUS.frequencies)
+    levels = (
+        Frequency(share, idle_w + (watts - TAURUS.idle_w) * scale) for share, watts in TAURUS.frequencies
+    )
     return replace(TAURUS, name=name, speed=round(speed, 2), idle_w=idle_w, frequencies=tuple(levels))
 
 

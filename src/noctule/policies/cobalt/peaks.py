@@ -31,7 +31,7 @@ def peak_changes_s(site: Site, signal: Signal) -> Floats:
     integral = np.append(0, np.cumsum(steps.value * np.diff(time_s)))
     mean = (np.interp(steps.time_s + _DAY_S, time_s, integral) - integral[:-1]) / _DAY_S
     on_peak = steps.value > mean + 1e-6 * np.abs(steps.value).max()
-    return steps.time_s[np.diff(on_peak, prepend=False)]
+    return np.asarray(steps.time_s[np.diff(on_peak, prepend=False)])
 
 
 class _Peaks(Struct):

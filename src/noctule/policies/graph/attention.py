@@ -20,7 +20,9 @@ def _attend(graph: Graph, weights: Weights, layer: int, first: int) -> None:
         sender, receiver, kind = graph.edges[edge, 0], graph.edges[edge, 1], graph.edges[edge, 2]
         logit = 0.0
         for unit in range(first, first + _PER_HEAD):
-            mixed = graph.sent[sender, unit] + graph.received[receiver, unit] + weights.edge[layer, kind, unit]
+            mixed = (
+                graph.sent[sender, unit] + graph.received[receiver, unit] + weights.edge[layer, kind, unit]
+            )
             logit += weights.attention[layer, unit] * max(mixed, NEGATIVE_SLOPE * mixed)
         graph.logits[edge], graph.peaks[receiver] = logit, max(graph.peaks[receiver], logit)
     for edge in range(graph.edge_count):

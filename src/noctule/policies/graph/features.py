@@ -85,7 +85,9 @@ def describe_job(state: State, brain: Brain, job: int, rows: Singles, row: int) 
     rows[row, Feature.THINK_TIME] = history.think_time[job]
     sibling = history.kin_started[kin]
     runs = (jobs.status[sibling] == Status.RUNNING) & (jobs.size[sibling] == size)
-    rows[row, Feature.KIN_ELAPSED] = runs * (scaled_time(max(state.now_s - jobs.start_s[sibling], 0.0)) + 2.4) / 2
+    rows[row, Feature.KIN_ELAPSED] = (
+        runs * (scaled_time(max(state.now_s - jobs.start_s[sibling], 0.0)) + 2.4) / 2
+    )
 
     wait_s, fits = state.now_s - jobs.ready_s[job], size <= state.plan.offer_count
     rows[row, Feature.WAIT] = scaled_time(wait_s)

@@ -55,7 +55,9 @@ def _fill(state: State, market: _Market, size: int, speed: float) -> float:
         best, best_lot, least = -1, 0, math.inf
         for group in range(groups.count):
             for lot in range(2):
-                on_offer = groups.speed[group] >= speed and market.stock[group, lot] > market.taken[group, lot]
+                on_offer = (
+                    groups.speed[group] >= speed and market.stock[group, lot] > market.taken[group, lot]
+                )
                 if on_offer and market.cost[group, lot] < least:
                     best, best_lot, least = group, lot, market.cost[group, lot]
         if best < 0:

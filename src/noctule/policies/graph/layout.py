@@ -1,4 +1,4 @@
-"""What the network reads and writes. Stored weights depend on these orders, so a change needs a new format."""
+"""What the network reads and writes. Stored weights rely on these orders: a change needs a new format."""
 
 from enum import IntEnum
 
@@ -63,7 +63,7 @@ class Feature(IntEnum):
     GROUP_SPEED = 36
     GROUP_COST = 37
     GROUP_FREE = 38
-    GROUP_AWAKE = 39
+    GROUP_ASLEEP = 39
     IS_MACHINE = 40
     IS_GROUP = 41
     IS_WAITING = 42

@@ -88,7 +88,7 @@ def _add_groups(state: State, brain: Brain) -> None:
         row[Feature.GROUP_SPEED] = 2 * groups.speed[group] / groups.fastest - 2
         row[Feature.GROUP_COST] = 2 - 2 * least_j / joules_per_work(state, group)
         row[Feature.GROUP_FREE] = 3 * count_common(groups.hosts[group], state.plan.offer) / hosts
-        row[Feature.GROUP_AWAKE] = 3 - 3 * groups.in_state[group, Power.ON] / hosts
+        row[Feature.GROUP_ASLEEP] = 3 - 3 * groups.in_state[group, Power.ON] / hosts
 
 
 @compiled

@@ -100,7 +100,9 @@ class PreferenceOrder(GraphOrder):
         """Towards energy, and towards resilience."""
         if not (total := self.performance + self.energy + self.resilience):
             raise PolicyError("one of order.performance, order.energy and order.resilience must be above 0")
-        return leaning(self.energy, self.performance, total), leaning(self.resilience, self.performance, total)
+        return leaning(self.energy, self.performance, total), leaning(
+            self.resilience, self.performance, total
+        )
 
     def attach(self, binding: Binding) -> None:
         super().attach(binding)

@@ -14,7 +14,13 @@ from noctule.policies.sorting import sort_queue
 @compiled
 def score_queue(state: State, brain: Brain) -> None:
     """Sorts the whole queue. It needs both surveys."""
-    jobs, waiting, batch, outputs, action = state.jobs, state.waiting, brain.batch, brain.outputs, brain.action
+    jobs, waiting, batch, outputs, action = (
+        state.jobs,
+        state.waiting,
+        brain.batch,
+        brain.outputs,
+        brain.action,
+    )
     for row in range(min(waiting.count, BATCH)):
         for feature in range(JOB_FEATURES, SCORER_FEATURES):
             batch[row, feature] = brain.features[feature]

@@ -63,6 +63,9 @@ def _rhythm(hazards: Hazards, from_s: float, span_s: float) -> float:
 def look_ahead(state: State, hazards: Hazards, from_s: float, span_s: float) -> float:
     """Makes `node_rate` speak of that stretch of time, and returns the mean over nodes."""
     rhythm = _rhythm(hazards, from_s, span_s)
+    quiet = (min(from_s, state.now_s) - hazards.learned_s) * state.nodes.count  # Since the last failure.
+    if quiet > 0:
+        hazards.background = min(hazards.background, hazards.blamed[_CAUSES] / (hazards.exposure[_CAUSES] + quiet))
     hazards.common_rate, own_rate = hazards.background * rhythm, 0.0
     for cause in range(_CAUSES):
         fades = max(span_s, 1.0) / _FADE_S[cause]

@@ -1,0 +1,172 @@
+"""The tables and the figure of docs/learned-schedulers.md.
+
+python analysis/learned.py logs | unequal | failures | ablations | front | speed
+
+Each but the last plays a campaign file for its metrics alone; `noctule campaign` also keeps every run.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from noctule.campaigns.plan import read_plan
+from noctule.campaigns.running import case_of
+from noctule.engine.simulation import Simulation, simulate
+from noctule.model.platform import Platform
+from noctule.model.scenario import Site
+from noctule.policies.graph.order import brain_of
+from noctule.policies.loading import load_scheduler
+from noctule.study.inputs import Inputs, load_scenario
+from noctule.study.metrics import measure
+from noctule.study.statistics import geometric_mean, hypervolume, pareto_set, stratified_interval
+
+WAITS = {
+    "mean_bounded_slowdown": "Slowdown",
+    "mean_wait_s": "Wait",
+    "max_wait_s": "Longest wait",
+    "area_weighted_wait_s": "Area-weighted wait",
+}
+ENERGY = {"energy_j": "Energy"}
+WASTE = {"wasted_node_s": "Waste", "lost_work_node_s": "Lost work"}
+REFERENCE = 1.1  # The corner of the hypervolume, as a ratio to easy-daly in each objective.
+
+
+def play(name: str) -> pd.DataFrame:
+    rows = []
+    for task in read_plan(name).tasks:
+        policy = load_scheduler(task.entrant.path, task.entrant.settings)
+        rows.append(task.columns | measure(simulate(case_of(task.point).scenario, policy)))
+    return pd.DataFrame(rows)
+
+
+def show(table: pd.DataFrame) -> None:
+    table = table.map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell).reset_index()
+    for row in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
+        print(f"| {' | '.join(map(str, row))} |")
+    print(flush=True)
+
+
+def ratios(results: pd.DataFrame, baseline: str, metrics: dict[str, str]) -> pd.DataFrame:
+    table = results.set_index(["scheduler", "workload"])[list(metrics)]
+    return table.div(table.loc[baseline], level="workload").rename(columns=metrics)
+
+
+def logs() -> None:
+    results = play("learned")
+    easy = results.query("scheduler == 'easy'").set_index("workload")
+    table, runs = ratios(results, "easy", WAITS | ENERGY), results.set_index(["scheduler", "workload"])
+    saved = runs["energy_j"].rsub(easy["energy_j"], level="workload")
+    table["Of the floor's saving"] = saved.div(easy["energy_j"] - easy["energy_floor_j"], level="workload")
+    show(
+        table.clip(lower=0)
+        .groupby(level="scheduler", sort=False)
+        .agg(lambda each: float(geometric_mean(each)))
+    )
+    table["Coverage"] = runs["interval_coverage"]
+    for scheduler in ("harmonic", "gnn-rl", "easy-sjbf"):
+        show(table.loc[scheduler].rename_axis(scheduler))
+
+
+def unequal() -> None:
+    show(ratios(play("unequal"), "easy-sleep", ENERGY | WAITS).droplevel("workload"))
+
+
+def failures() -> None:
+    show(ratios(play("failures"), "easy-daly", WASTE | WAITS | ENERGY).droplevel("workload"))
+
+
+def _intervals(results: pd.DataFrame, baseline: str, metrics: dict[str, str]) -> pd.DataFrame:
+    logs = [log.sort_values("window").set_index("scheduler") for _, log in results.groupby("workload")]
+
+    def cell(scheduler: str, metric: str) -> str:
+        strata = [(log.loc[scheduler, metric], log.loc[baseline, metric]) for log in logs]
+        return "{:.3f} ({:.3f} to {:.3f})".format(*stratified_interval(strata))
+
+    others = [name for name in results["scheduler"].unique() if name != baseline]
+    cells = {name: {title: cell(name, metric) for metric, title in metrics.items()} for name in others}
+    return pd.DataFrame(cells).T.rename_axis(f"Against {baseline}")
+
+
+def ablations() -> None:
+    results = play("learned-ablations")
+    failing = results["failures"].notna()
+    show(_intervals(results[~failing], "harmonic", WAITS | ENERGY))
+    show(_intervals(results[failing], "harmonic", {"mean_bounded_slowdown": "Slowdown"} | WASTE))
+
+
+def front() -> None:
+    from matplotlib.figure import Figure
+
+    from noctule.reports.drawing import house_style
+
+    table = ratios(play("learned-front"), "easy-daly", WAITS | ENERGY | WASTE).droplevel("workload")
+    families = {"harmonic": "#0072b2", "tuned-mix": "#e69f00"}
+    members = {name: table[table.index.str.startswith(name)] for name in families}
+    show(table)
+    volumes = {
+        name: {
+            f"Slowdown, energy, {third.lower()}": hypervolume(
+                rows[["Slowdown", "Energy", third]], [REFERENCE] * 3
+            )
+            for third in WASTE.values()
+        }
+        | {"Points": str(len(rows))}
+        for name, rows in members.items()
+    }
+    print(pd.DataFrame(volumes).T.to_string())
+    with house_style():
+        figure = Figure(figsize=(11, 3.6), layout="constrained")
+        for axes, title in zip(figure.subplots(1, 3), ("Energy", "Waste", "Lost work"), strict=True):
+            for name, rows in members.items():
+                best = pareto_set(rows[["Slowdown", "Energy", "Waste"]])
+                axes.scatter(rows["Slowdown"][best], rows[title][best], color=families[name], label=name)
+                axes.scatter(rows["Slowdown"][~best], rows[title][~best], color="none", ec=families[name])
+            axes.scatter(1, 1, color="#3e4c59", marker="s", label="easy-daly")
+            axes.set(title=f"{title}, as a ratio to easy-daly", xlabel="Mean bounded slowdown, as a ratio")
+        figure.axes[0].legend(loc="upper left")
+        figure.savefig(Path(__file__).parents[1] / "docs/figures/learned-front.png")
+
+
+def decision_ms(scheduler: str, waiting: int = 10_000) -> tuple[float, float]:
+    """The median and the longest round in which a job ends, the graph is read and the queue is scored."""
+    random, simulation = np.random.default_rng(0), Simulation(Site(Platform.uniform(1024)), waiting + 2000)
+    count = waiting + 1000
+    limit_s = random.integers(600, 86_400, count)
+    columns = {"job_id": list(map(str, range(count))), "user": random.integers(200, size=count).astype(str)}
+    columns |= {"submit_s": np.zeros(count), "size": 2 ** random.integers(0, 8, count), "limit_s": limit_s}
+    simulation.add_jobs(columns | {"run_s": limit_s * random.random(count)})
+    simulation.bind(load_scheduler(scheduler))
+    simulation.advance(0.0)
+    times_ms = []
+    for _ in range(100):
+        assert simulation.state.waiting.count >= waiting or times_ms
+        if simulation.state.waiting.count < waiting:
+            break
+        brain_of(simulation.bound).next_step = 1
+        running = simulation.state.running.items[: simulation.state.running.count]
+        due_s = simulation.engine.due_s[running]
+        before_s = time.thread_time()
+        simulation.advance(float(due_s[due_s > simulation.state.now_s].min()))
+        times_ms.append(1000 * (time.thread_time() - before_s))
+    return float(np.median(times_ms)), max(times_ms)
+
+
+def speed() -> None:
+    log = load_scenario(
+        Inputs(workload=Path(os.environ["NOCTULE_DATA"], "swf/SDSC-SP2-1998.recovered.swf.gz"))
+    )
+    rows = {}
+    for name in ("gnn-rl", "ea-gatsched", "harmonic"):
+        cpu_s = np.median([simulate(log, load_scheduler(name)).simulation_cpu_s for _ in range(3)])
+        rows[name] = (f"{round(len(log.workload) / cpu_s, -3):,.0f}", *decision_ms(name))
+    show(pd.DataFrame(rows, ["Jobs per CPU second", "Median round, ms", "Longest round, ms"]).T)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (logs, unequal, failures, ablations, front, speed)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,0 +1,154 @@
+"""Builds KJS's knowledge base from logs, and explains the choices that it makes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from noctule.engine.rehearsal import LONGEST_QUEUE, Rehearsal
+from noctule.engine.simulation import Simulation
+from noctule.errors import InputError
+from noctule.formats.files import Strict, validated
+from noctule.model.codes import Stage
+from noctule.model.scenario import Scenario
+from noctule.model.struct import Floats
+from noctule.policies.knowledge import Classifier, KnowledgeBase, KnowledgeBased, terms
+from noctule.policies.loading import load_scheduler
+from noctule.policies.orders import TWO_DAYS_S, SmallestArea
+from noctule.policies.portfolio import INDICATORS, MEMBERS, relative
+from noctule.policies.queue_features import FEATURES, describe_state
+from noctule.policies.scheduler import Scheduler
+from noctule.study.inputs import load_scenario
+from noctule.study.runs import inputs_of
+
+_FEWEST_WINDOWS = 30
+
+
+class Recipe(Strict):
+    windows: int = Field(1500, ge=_FEWEST_WINDOWS)  # Tried on each log. Those with no queue are dropped.
+    window_jobs: int = Field(400, ge=0)
+    degree: int = Field(2, ge=1, le=3)
+    ridge: float = Field(0.1, gt=0)
+
+
+class Windows(NamedTuple):
+    log: str
+    features: Floats  # By window.
+    outcomes: Floats  # By window, member and indicator.
+
+
+def build_knowledge(
+    logs: Sequence[str | Path | None], recipe: Mapping[str, object] | None = None, **inputs: Any
+) -> KnowledgeBase:
+    """`recipe` has fields of `Recipe`, and `inputs` those of `Inputs`, which apply to every log."""
+    checked = validated(Recipe, recipe or {}, "options")
+    return fit([simulate_windows(load_scenario(inputs_of(log, inputs)), checked) for log in logs], checked)
+
+
+def simulate_windows(scenario: Scenario, recipe: Recipe) -> Windows:
+    """A window starts from a state that smallest-area-first reached, and takes in the next arrivals."""
+    simulation = Simulation.of(scenario, Scheduler(order=SmallestArea()))
+    state, future = simulation.state, simulation.engine.future
+    rehearsal = Rehearsal(state.hosts.count, TWO_DAYS_S)
+    jobs = np.stack((future.submit_s, future.size, future.limit_s, future.work_s), axis=1, dtype=float)
+    jobs = jobs[: future.count]
+    features, outcomes = [], []
+    for time_s in np.unique(jobs[np.linspace(0, len(jobs) - 1, recipe.windows).astype(int), 0]):
+        simulation.advance(time_s)
+        if 2 <= state.waiting.count <= LONGEST_QUEUE:
+            features.append(np.empty(len(FEATURES)))
+            describe_state(state, TWO_DAYS_S, features[-1])
+            arrivals = jobs[state.jobs.count :][: recipe.window_jobs]
+            outcomes.append(
+                rehearsal.play(state, future.work_s, arrivals[arrivals[:, 1] <= state.hosts.count])
+            )
+    shape = -1, len(MEMBERS), len(INDICATORS)
+    return Windows(
+        scenario.workload.name, np.reshape(features, (-1, len(FEATURES))), np.reshape(outcomes, shape)
+    )
+
+
+def fit(logs: Sequence[Windows], recipe: Recipe) -> KnowledgeBase:
+    """Ridge regressions. Windows count by the root of their slowdown: the worst make most of a mean."""
+    from sklearn.linear_model import Ridge
+
+    features = np.concatenate([log.features for log in logs])
+    if len(features) < _FEWEST_WINDOWS:
+        raise InputError(
+            f"jobs queue in only {len(features)} windows of {', '.join(log.log for log in logs)}, and "
+            f"{_FEWEST_WINDOWS} are needed; give a longer log or raise --load-factor"
+        )
+    targets = relative(np.concatenate([log.outcomes for log in logs])).reshape(len(features), -1)
+    slowdowns = [np.sqrt(log.outcomes[:, :, 0].mean(axis=1)) for log in logs if len(log.features)]
+    weights = np.concatenate([each / each.mean() for each in slowdowns])
+    means, deviations = features.mean(axis=0).round(6), np.maximum(features.std(axis=0), 0.01).round(6)
+    values = terms(features, means, deviations, recipe.degree)
+    ridge = Ridge(alpha=recipe.ridge * len(features)).fit(values[:, 1:], targets, sample_weight=weights)
+    coefficients = np.column_stack((ridge.intercept_, ridge.coef_)).round(6)
+    by_member = coefficients.reshape(len(MEMBERS), len(INDICATORS), -1).tolist()
+    return KnowledgeBase(
+        logs=tuple(log.log for log in logs),
+        windows=len(features),
+        degree=recipe.degree,
+        features=dict(zip(FEATURES, zip(means, deviations, strict=True), strict=True)),
+        polynomials={
+            member: dict(zip(INDICATORS, rows, strict=True))
+            for member, rows in zip(MEMBERS, by_member, strict=True)
+        },
+    )
+
+
+def explain_choices(
+    workload: str | Path | None = None, settings: Mapping[str, object] | None = None, **inputs: Any
+) -> pd.DataFrame:
+    """Runs `kjs`, and gives a row for each time that it takes up a member.
+
+    `reason` is the feature that did most for the member against the one before: the gain would be least with
+    it at its mean. The `expected_` indicators are ratios to the portfolio's mean, and `cost_` columns give
+    each member's weighted sum. The state's features follow.
+    """
+    policy = load_scheduler("kjs", settings)
+    if not isinstance(policy, Scheduler) or not isinstance(order := policy.order, KnowledgeBased):
+        raise InputError("the order of the scheduler kjs is not KnowledgeBased")
+    simulation = Simulation.of(load_scenario(inputs_of(workload, inputs)), policy)
+    classifier = next(memory for memory in simulation.bound.memories if isinstance(memory, Classifier))
+    times_s, members, states = [], [classifier.portfolio.member], []
+
+    def note_change(_: int) -> None:
+        if classifier.portfolio.member != members[-1]:
+            times_s.append(simulation.state.now_s)
+            members.append(classifier.portfolio.member)
+            states.append(classifier.features.copy())
+
+    simulation.bound.on_python(Stage.ORDER, note_change)
+    simulation.bound.install()
+    simulation.advance()
+
+    base, features = KnowledgeBase.read(order.knowledge), np.reshape(states, (-1, len(FEATURES)))
+    rows, before, after = np.arange(len(features)), members[:-1], members[1:]
+
+    def gains(features: Floats) -> Floats:
+        costs = base.predict(features) @ order.weights
+        return np.asarray(costs[rows, before] - costs[rows, after])
+
+    means, predicted = base.standardisation[0], base.predict(features)
+    without = [gains(np.where(column, means, features)) for column in np.eye(len(FEATURES), dtype=bool)]
+    reasons = np.argmin(without, axis=0)
+    sides = np.where(features[rows, reasons] > means[reasons], "high", "low")
+    choices = {
+        "time_s": times_s,
+        "member": [MEMBERS[member] for member in after],
+        "instead_of": [MEMBERS[member] for member in before],
+        "gain": gains(features),
+        "reason": [f"{side} {FEATURES[reason]}" for side, reason in zip(sides, reasons, strict=True)],
+    }
+    tables = (
+        pd.DataFrame(choices),
+        pd.DataFrame(1 + predicted[rows, after], columns=INDICATORS).add_prefix("expected_"),
+        pd.DataFrame(predicted @ order.weights, columns=MEMBERS).add_prefix("cost_"),
+        pd.DataFrame(features, columns=FEATURES),
+    )
+    return pd.concat(tables, axis=1)

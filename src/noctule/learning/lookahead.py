@@ -1,0 +1,39 @@
+"""An order that plays the portfolio forward from the present view, and follows the winner."""
+
+import math
+
+from pydantic import Field, NonNegativeFloat
+
+from noctule.engine.rehearsal import Rehearsal
+from noctule.model.codes import Stage
+from noctule.model.struct import Struct
+from noctule.policies.part import Binding
+from noctule.policies.portfolio import Chooser, Portfolio, follow_member, relative
+
+
+class _Choice(Struct):
+    portfolio: Portfolio
+    decided_s: float = -math.inf
+
+
+class LookAhead(Chooser):
+    """Takes the predictor's estimates for run times, and expects no further job."""
+
+    interval_s: NonNegativeFloat = 7200.0
+    longest_wait_weight: float = Field(3.0, ge=0, allow_inf_nan=False)
+
+    def attach(self, binding: Binding) -> None:
+        state, weights = binding.state, self.weights
+        choice = binding.memory(_Choice, portfolio=Portfolio(guard_s=self.guard_s))
+        rehearsal = Rehearsal(state.hosts.count, self.guard_s)
+
+        def choose(_: int) -> None:
+            if state.waiting.count > 1 and state.now_s >= choice.decided_s + self.interval_s:
+                choice.decided_s = state.now_s
+                outcomes = rehearsal.play(state, state.jobs.estimate_s)
+                costs = relative(outcomes) @ weights
+                if costs.min() < costs[choice.portfolio.member] - self.margin:
+                    choice.portfolio.member = int(costs.argmin())
+
+        binding.on_python(Stage.ORDER, choose)
+        binding.on(Stage.ORDER, follow_member, choice.portfolio)

@@ -1,0 +1,135 @@
+"""The knowledge-based order, KJS: polynomials say how each member of the portfolio does in a given state."""
+
+import math
+from itertools import combinations_with_replacement
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from noctule.formats.files import Strict, parse_json, read_text, validated, writing
+from noctule.model.codes import Stage
+from noctule.model.compiled import Hook
+from noctule.model.state import State
+from noctule.model.struct import Floats, Ints, Struct, sized
+from noctule.policies.part import Binding
+from noctule.policies.portfolio import INDICATORS, MEMBERS, Chooser, Portfolio, follow_member
+from noctule.policies.queue_features import FEATURES, describe_state
+
+_REACH = 2.5  # A feature counts as at most so many deviations from its mean: polynomials run wild outside.
+_FEATURES, _MEMBERS = len(FEATURES), len(MEMBERS)
+
+
+def monomials(degree: int) -> Ints:
+    """A row of factors for each term, which index the standardised features with a 1 put before them."""
+    return np.array(list(combinations_with_replacement(range(_FEATURES + 1), degree)))
+
+
+def terms(features: Floats, means: Floats, deviations: Floats, degree: int) -> Floats:
+    """The value of each monomial, for each row of features."""
+    standard = np.clip((features - means) / deviations, -_REACH, _REACH)
+    return np.asarray(np.insert(standard, 0, 1.0, axis=1)[:, monomials(degree)].prod(axis=2))
+
+
+class KnowledgeBase(Strict):
+    format: Literal[1] = 1
+    logs: tuple[str, ...]
+    windows: PositiveInt
+    degree: int = Field(ge=1, le=3)
+    features: dict[str, tuple[float, PositiveFloat]]  # Means and standard deviations.
+    # By member and indicator: its share of the portfolio's mean, less 1, as coefficients of `monomials`.
+    polynomials: dict[str, dict[str, tuple[float, ...]]]
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.features.keys() != set(FEATURES):
+            raise ValueError(f"features must be {', '.join(FEATURES)}")
+        count = len(monomials(self.degree))
+        for member in MEMBERS:
+            for indicator in INDICATORS:
+                if len(self.polynomials.get(member, {}).get(indicator, ())) != count:
+                    raise ValueError(f"the polynomial of {member} for {indicator} needs {count} coefficients")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return validated(cls, parse_json(read_text(path), path), path)
+
+    def write(self, path: Path) -> None:
+        with writing(path) as file:
+            file.write(self.model_dump_json() + "\n")
+
+    @property
+    def standardisation(self) -> Floats:
+        return np.transpose([self.features[name] for name in FEATURES])
+
+    @property
+    def coefficients(self) -> Floats:
+        """By member, indicator and term."""
+        return np.array([[self.polynomials[member][name] for name in INDICATORS] for member in MEMBERS])
+
+    def predict(self, features: Floats) -> Floats:
+        """By row of features, member and indicator."""
+        means, deviations = self.standardisation
+        values = terms(features, means, deviations, self.degree)
+        return np.asarray(np.einsum("rt,mit->rmi", values, self.coefficients))
+
+
+class Classifier(Struct):
+    portfolio: Portfolio
+    interval_s: float
+    margin: float
+    standardisation: Floats = sized(2, 0)
+    monomials: Ints = sized(0, 0)
+    coefficients: Floats = sized(0, 0)  # Of the weighted sum of indicators, by term and member.
+    decided_s: float = -math.inf
+    features: Floats = sized(_FEATURES)
+    factors: Floats = sized(_FEATURES + 1, fill=1)
+    costs: Floats = sized(_MEMBERS)
+
+
+@Hook
+def _classify(state: State, classifier: Classifier, _: int) -> int:
+    if state.now_s < classifier.decided_s + classifier.interval_s or state.waiting.count < 2:
+        return 0
+    classifier.decided_s, portfolio, costs = state.now_s, classifier.portfolio, classifier.costs
+    describe_state(state, portfolio.guard_s, classifier.features)
+    for index in range(_FEATURES):
+        mean, deviation = classifier.standardisation[0, index], classifier.standardisation[1, index]
+        classifier.factors[index + 1] = min(
+            max((classifier.features[index] - mean) / deviation, -_REACH), _REACH
+        )
+    costs.fill(0.0)
+    for term in range(len(classifier.monomials)):
+        value = 1.0
+        for position in range(classifier.monomials.shape[1]):
+            value *= classifier.factors[classifier.monomials[term, position]]
+        for member in range(_MEMBERS):
+            costs[member] += value * classifier.coefficients[term, member]
+    best = 0
+    for member in range(_MEMBERS):
+        best = member if costs[member] < costs[best] else best
+    if costs[best] < costs[portfolio.member] - classifier.margin:
+        portfolio.member = best
+    return 0
+
+
+class KnowledgeBased(Chooser):
+    """Classifies the live state by the polynomials in `knowledge`, which `noctule kjs build` makes."""
+
+    knowledge: Path
+
+    def attach(self, binding: Binding) -> None:
+        base, portfolio = KnowledgeBase.read(self.knowledge), Portfolio(guard_s=self.guard_s)
+        classifier = binding.memory(
+            Classifier,
+            portfolio=portfolio,
+            interval_s=self.interval_s,
+            margin=self.margin,
+            standardisation=base.standardisation,
+            monomials=monomials(base.degree),
+            coefficients=np.einsum("mit,i->tm", base.coefficients, self.weights),
+        )
+        binding.on(Stage.ORDER, _classify, classifier)
+        binding.on(Stage.ORDER, follow_member, portfolio)

@@ -1,0 +1,1 @@
+"""Parts for jobs with dependencies and container images."""
