@@ -5,6 +5,7 @@ It borrows the tests' servers, so run it as root in a checkout, after .ci/server
     PYTHONPATH=tests python analysis/deploy_round.py harmonic
 """
 
+import os
 import random
 import statistics
 import sys
@@ -78,7 +79,6 @@ def main(scheduler: str = "harmonic") -> None:
         now_s, namespace = int(time.time()), oar.namespace
         fill(oar, now_s)
         namespace.environment |= {"OARCONFFILE": "/etc/oar/oar.conf", "OARDIR": "/usr/lib/oar"}
-        namespace.lend_compiled_code("root")
         print(f"{scheduler}: {WAITING:,} waiting jobs, {NODES * CORES:,} cores; {REPEATS} rounds each")
         for target in ("oar2", "oar3"):
             folder = namespace.folder / target
@@ -86,21 +86,23 @@ def main(scheduler: str = "harmonic") -> None:
             command = [folder / "noctule-oar2", "default", now_s, "date"]
             if target == "oar3":
                 command = [sys.executable, "-c", OAR3_ROUND, folder, now_s]
-            times_s = []
+            times_s, cpus_s = [], []
             for _ in range(REPEATS):
                 for table in ("gantt_jobs_predictions", "gantt_jobs_resources"):  # As OAR does first.
                     waiting = "SELECT job_id FROM jobs WHERE state = 'Waiting'"
                     oar.sql(f"DELETE FROM {table} WHERE moldable_job_id IN ({waiting}); VACUUM {table}")
-                began_s = time.perf_counter()
+                began_s, before = time.perf_counter(), os.times()
                 namespace.run(*command)
                 times_s.append(time.perf_counter() - began_s)
+                cpus_s.append(sum(os.times()[2:4]) - sum(before[2:4]))  # Children's, user and system.
             rounds = read_rounds(folder)
             if len(rounds) != REPEATS or any("fallback" in each or each["unranked"] for each in rounds):
                 sys.exit(f"the policy did not order every job: {rounds[-1:]}")
             booked = f", {rounds[-1]['booked']:,} jobs booked" if target == "oar2" else ""
             print(
                 f"{target}: median {statistics.median(times_s):.2f} s, "
-                f"from {min(times_s):.2f} to {max(times_s):.2f} s{booked}"
+                f"from {min(times_s):.2f} to {max(times_s):.2f} s; "
+                f"{statistics.median(cpus_s):.2f} CPU s without the database{booked}"
             )
 
 

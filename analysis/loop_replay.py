@@ -22,12 +22,12 @@ LOGS = {
     "CTC-SP2": "CTC-SP2-1996.recovered.swf.gz",
     "SDSC-BLUE": "SDSC-BLUE-2000.recovered.swf.gz",
 }
-DRAWN = ("LANL-Mustang", "CTC-SP2", "KTH-SP2", "CEA-Curie")  # Changing logs on the left, steady on the right.
+DRAWN = {"LANL-Mustang": "a log that changes", "CTC-SP2": "a steady log"}
 
 
 def main(out: str, picture: str) -> None:
-    figure = Figure(figsize=(13, 7.5), layout="constrained")
-    panels = dict(zip(DRAWN, figure.subplots(2, 2).flat, strict=True))
+    figure = Figure(figsize=(13, 4.5), layout="constrained")
+    panels = dict(zip(DRAWN, figure.subplots(1, 2), strict=True))
     print("| Log | Cycles | Drift at cycle | Changes | Slowdown | Longest wait |\n" + "|---" * 6 + "|")
     for name, file in LOGS.items():
         folder, log = Path(out, name), Path(os.environ["NOCTULE_DATA"], "swf", file)
@@ -44,7 +44,7 @@ def main(out: str, picture: str) -> None:
         print("|", " | ".join(map(str, row)), "|", flush=True)
         if name in panels:
             draw(cycles, panels[name])
-            panels[name].set_title(name, loc="left")
+            panels[name].set_title(f"{name}, {DRAWN[name]}", loc="left")
     figure.savefig(picture, dpi=80)
 
 

@@ -56,6 +56,7 @@ def written(folder, body):
         ("sjf", {}, [15, 12, 11, 14]),
         ("saf", {}, [12, 15, 11, 14]),
         ("sjf", {"order.guard_s": 3600}, [11, 15, 12, 14]),
+        ("karma", {}, [12, 14, 15, 11]),
     ],
 )
 def test_a_bundle_orders_a_queue(tmp_path, scheduler, settings, order):
@@ -108,6 +109,24 @@ def test_what_cannot_be_deployed_is_refused_and_leaves_nothing(tmp_path, body, e
     with pytest.raises(error, match=reason):
         deploy(written(tmp_path, body), tmp_path / "out", target="slurm")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "reason"),
+    [
+        ("cp", "works through Cp, BestFit and has no queue order"),
+        ("easy-sleep", "works through SleepWhenIdle and has no queue order"),
+        ("heft", "by the graph of a workflow"),
+        ("cobalt-shift", "by a tariff"),
+    ],
+)
+def test_a_scheduler_whose_point_would_be_lost_is_refused(tmp_path, scheduler, reason):
+    with pytest.raises(PolicyError, match=reason):
+        pack(scheduler, {}, tmp_path)
+
+
+def test_a_fair_share_is_summed_over_more_jobs_than_a_predictor_needs(tmp_path):
+    assert [pack(name, {}, tmp_path / name).history_jobs for name in ("sjf", "karma")] == [2000, 20_000]
 
 
 @pytest.mark.parametrize(

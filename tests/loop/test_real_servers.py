@@ -1,21 +1,17 @@
 """The whole loop on Debian's OAR 2 and Slurm: history in, a promotion, and jobs that start in its order."""
 
-import re
-import signal
-
 import pytest
-from support.namespace import require, wait_for
+from support.namespace import wait_for
 from support.oar_server import oar_installed
 from support.slurm_server import slurm_server
 
-import noctule
 from noctule.deploy import slurm as slurm_adapter
 from noctule.deploy.deployment import Deployment
-from noctule.deploy.installing import deploy
 from noctule.deploy.report import read_rounds
 
 # On one host, shortest first cuts the waits in each window: one job starts, and three queue behind it.
-WINDOW, WINDOWS = (12, 12, 6, 3), 6
+WINDOW, WINDOWS = (8, 8, 2, 1), 6
+NO_HURRY = "--deadline=600"  # A loaded machine must not make a round fall back.
 SETTINGS = """
 window_jobs = 4
 choose_windows = 1
@@ -35,22 +31,10 @@ def corrupt(deployment):
     (deployment.bundle().folder / "sjf.py").write_text("not what was tested")
 
 
-@pytest.fixture
-def compiled(tmp_path):
-    """Fills our own cache, so that the copy that OAR's account gets is whole."""
-    require("Almighty")
-    deploy("sjf", tmp_path, target="oar2")
-    noctule.run(scheduler="conservative", jobs="0:5")
-
-
 @pytest.mark.oar
-def test_oar_2(compiled):
+def test_oar_2():
     with oar_installed() as oar:
         namespace, folder = oar.namespace, oar.namespace.folder / "deployment"
-        namespace.lend_compiled_code("oar")
-        printed = namespace.noctule(
-            "deploy", "conservative", "--target=oar2", "--deadline=300", "--out", folder
-        )
         oar.start()
         oar.add_nodes(len(WINDOW) * WINDOWS, cores=1)
 
@@ -62,12 +46,12 @@ def test_oar_2(compiled):
         # History comes quickly on many nodes. From then on there is one, so that jobs queue.
         run_jobs(WINDOW * WINDOWS)
         oar.sql("UPDATE resources SET state = 'Dead' WHERE resource_id > 1")
-        deployment = run_loop(namespace, folder, 'history = "oar"')
+        # As if they had come at once, however long `oarsub` took on this machine.
+        oar.sql("UPDATE jobs SET submission_time = (SELECT MIN(submission_time) FROM jobs)")
+        deployment = run_loop(namespace, folder, 'history = "oar"\ntarget = "oar2"')
         assert (deployment.bundle().label, deployment.mode) == ("sjf", "shadow")
 
-        for line in printed.split("\n\n", 1)[1].splitlines():
-            as_user = re.sub(r"^sudo (?:-H )?-u (\w+)", r"setpriv --reuid=\1", line)
-            namespace.run("sh", "-c", as_user.replace("psql", "psql -h 127.0.0.1"))
+        namespace.install(folder, NO_HURRY)
         assert run_jobs([3, 1, 2]) == [3, 1, 2], "in shadow mode the order is stock OAR's"
         first, second, third = sorted(logged := next(r["order"] for r in read_rounds(folder)))
         assert logged == [second, third, first]
@@ -87,19 +71,23 @@ def test_oar_2(compiled):
 def test_slurm():
     with slurm_server() as slurm:
         namespace, folder = slurm.namespace, slurm.namespace.folder / "deployment"
-        namespace.noctule("deploy", "conservative", "--target=slurm", "--deadline=300", "--out", folder)
+        namespace.share_python()
+        namespace.install(folder, "conservative", "--target=slurm", NO_HURRY)
         adapter = folder / "noctule-slurm"
+
+        def steer_once():
+            slurm.run(adapter, "--once", user="slurm")
 
         def run_jobs(limits_min):
             with slurm.partition_closed():
                 jobs = {slurm.submit(minutes, "--nodelist=node1"): minutes for minutes in limits_min}
-                slurm.run(adapter, "--once")
+                steer_once()
             return [jobs[job] for job in slurm.start_order(jobs)]
 
         with slurm.partition_closed():
             history = [slurm.submit(minutes, seconds=minutes) for minutes in WINDOW * WINDOWS]
         slurm.start_order(history)
-        slurm.run(adapter, "--once")
+        steer_once()
         assert sorted(job.job_id for job in slurm_adapter.read_history(folder, 100)) == history
         slurm.run("scontrol", "update", "NodeName=node2", "State=DRAIN", "Reason=so that jobs queue")
         deployment = run_loop(namespace, folder, 'history = "slurm"\nlimits.round_s = 0')
@@ -112,15 +100,16 @@ def test_slurm():
         with slurm.partition_closed():
             held = slurm.submit(1, "--hold", "--job-name=a\nupdate PartitionName=main State=UP")
             long, short = slurm.submit(9, "--nodelist=node1"), slurm.submit(3, "--nodelist=node1")
-            namespace.start("sh", "-c", f"echo $$ > adapter.pid; exec {adapter} --every 1")
+            daemon = namespace.start("sh", "-c", f"echo $$ > adapter.pid; exec {adapter}", user="slurm")
             wait_for(lambda: (now := slurm.site_factors())[short] > now[long] > 0, "site factors")
-            namespace.run("sh", "-c", f"kill -{signal.SIGTERM:d} $(cat adapter.pid)")
-            wait_for(lambda: not any(slurm.site_factors().values()), "the factors to be reset on exit")
+            namespace.run("sh", "-c", "kill $(cat adapter.pid)")
+            assert daemon.wait() == 0
+            assert not any(slurm.site_factors().values()), "the factors are reset on exit"
 
-            slurm.run(adapter, "--once")
+            steer_once()
             assert any(slurm.site_factors().values())
             corrupt(deployment)
-            slurm.run(adapter, "--once")
+            steer_once()
         assert slurm.start_order([long, short]) == [long, short]
         assert "sjf.py is missing or damaged" in read_rounds(folder)[-1]["fallback"]
         assert slurm.run("squeue", "-h", "-j", held, "-o", "%r") == "JobHeldUser\n"

@@ -19,6 +19,6 @@ def scripted(folder, target, script=SHORTEST_FIRST, **options):
         f"now, machine, waiting, running, ended = json.load(sys.stdin)\n{script}\n"
     )
     worker.chmod(0o755)
-    options = {"live": True, "deadline_s": 60, "versions": [1]} | options
+    options = {"live": True, "deadline_s": 600, "versions": [1]} | options
     write_launcher(Deployment(folder, target, **options))
     return Deployment(folder, target, python=str(worker), **options).save()

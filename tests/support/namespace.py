@@ -16,6 +16,8 @@ from platformdirs import user_cache_path
 
 import noctule
 
+PATIENCE_S = 600  # Only a hang should reach it, and never a slow machine that is compiling.
+
 
 def require(*programs):
     """Skips the test if a program or root is lacking, unless the servers are said to be required."""
@@ -27,8 +29,8 @@ def require(*programs):
         give_up(f"needs {', '.join(lacking)}; see .ci/servers")
 
 
-def wait_for(condition, what, patience_s=180):
-    give_up = time.monotonic() + patience_s
+def wait_for(condition, what):
+    give_up = time.monotonic() + PATIENCE_S
     while not (found := condition()):
         assert time.monotonic() < give_up, f"gave up waiting for {what}"
         time.sleep(0.3)
@@ -55,13 +57,13 @@ class Namespace:
             capture_output=True,
             text=True,
             env=self.environment,
-            timeout=600,
+            timeout=PATIENCE_S,
         )
         assert not check or done.returncode == 0, f"{command}:\n{done.stdout}{done.stderr}"
         return done.stdout
 
     def start(self, *command, user="root"):
-        """Starts a daemon, which ends with the namespace."""
+        """Starts a daemon, which ends with the namespace, and returns its process."""
         with (self.folder / "daemons.log").open("a") as log:
             self._started.append(
                 subprocess.Popen(
@@ -72,6 +74,7 @@ class Namespace:
                     env=self.environment,
                 )
             )
+        return self._started[-1]
 
     def noctule(self, *arguments):
         return self.run(Path(sys.executable).with_name("noctule"), *arguments)
@@ -83,14 +86,17 @@ class Namespace:
         self.run("mount", "--bind", copy, folder)
         return copy
 
-    def lend_compiled_code(self, account):
-        """Gives an account a copy of our cache, which saves it from compiling the engine anew."""
-        ours = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
-        copy = self.folder / "compiled"
-        ours.mkdir(parents=True, exist_ok=True)
-        shutil.copytree(ours, copy, ignore=shutil.ignore_patterns("*.tmp.*"))
-        self.run("chown", "-R", account, copy)
-        self.environment["NUMBA_CACHE_DIR"] = str(copy)
+    def install(self, deployment, *arguments):
+        """Runs `noctule deploy`, and then the commands that it prints for the administrator."""
+        printed = self.noctule("deploy", *arguments, "--out", deployment)
+        # A copy of our compiled code saves the server's account from compiling the engine anew.
+        ours = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled"
+        shutil.copytree(ours, deployment / "cache", ignore=shutil.ignore_patterns("tmp*", "*.tmp.*"))
+        for line in printed.splitlines():
+            if line.startswith(("mkdir", "chown", sys.executable, "ln")):
+                self.run("sh", "-c", line)
+            elif line.startswith("sudo -u postgres psql"):
+                self.run("sh", "-c", line.replace("sudo -u postgres psql", "psql -h 127.0.0.1 -U postgres"))
 
     def share_python(self):
         """Lets servers' accounts run our Python if it lies in a closed folder, such as root's home."""

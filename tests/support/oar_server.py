@@ -5,7 +5,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.namespace import loopback_only, require, wait_for
+from support.namespace import PATIENCE_S, loopback_only, require, wait_for
 
 OARDIR = Path("/usr/lib/oar")
 SETTINGS = {
@@ -47,6 +47,7 @@ class Oar:
         self.run(
             programs / "pg_ctl",
             "start",
+            f"--timeout={PATIENCE_S}",
             "-D",
             data,
             "-l",

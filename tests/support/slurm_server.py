@@ -1,6 +1,7 @@
 """Debian's Slurm, with one daemon for each pretended node."""
 
 import os
+import shutil
 from contextlib import contextmanager
 
 from support.namespace import loopback_only, require, wait_for
@@ -8,7 +9,8 @@ from support.namespace import loopback_only, require, wait_for
 SETTINGS = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
-SlurmUser=root
+SlurmUser=slurm
+MessageTimeout=100
 AuthType=auth/munge
 AuthInfo=socket={folder}/munge.socket
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -41,6 +43,7 @@ class Slurm:
     def start(self):
         folder = self.namespace.folder / "slurm"
         folder.mkdir()
+        shutil.chown(folder, "slurm")
         key = folder / "munge.key"
         key.write_bytes(os.urandom(128))
         key.chmod(0o600)

@@ -9,7 +9,7 @@ from noctule.policies.conservative import Conservative
 from noctule.policies.loading import load_scheduler
 from noctule.policies.part import Part
 from noctule.policies.prediction import Predictor
-from noctule.policies.scheduler import SLOTS, Scheduler
+from noctule.policies.scheduler import Scheduler
 
 DEPLOYED_SLOTS = ("predict", "order")
 
@@ -22,7 +22,10 @@ def parts_in(scheduler: Scheduler, slot: str) -> tuple[Part, ...]:
 def ordering(policy: Policy, label: str) -> Scheduler:
     """Only the predictor and the order: a scheduler that sorts its queue and starts nothing."""
     if type(policy) is not Scheduler:
-        raise PolicyError(f"{label} makes whole plans, and a resource manager takes only a Scheduler's order")
+        raise PolicyError(
+            f"{label} makes whole plans, and a resource manager takes only a queue order; "
+            "write it as Scheduler(order=...)"
+        )
     # Their backfillers go by requested limits, whatever we predict.
     predict = tuple(
         part.model_copy(update={"for_backfill": False, "for_running": False})
@@ -33,11 +36,6 @@ def ordering(policy: Policy, label: str) -> Scheduler:
     kept = Scheduler(predict=predict, order=policy.order, backfill=())
     require(kept, Need.NOTHING, "a resource manager")
     return kept
-
-
-def left_out(scheduler: Scheduler) -> list[str]:
-    others = (part for slot in SLOTS if slot not in DEPLOYED_SLOTS for part in parts_in(scheduler, slot))
-    return [type(part).__name__ for part in others if not isinstance(part, Conservative)]
 
 
 def unpack(bundle: Bundle) -> Scheduler:

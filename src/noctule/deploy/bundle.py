@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
@@ -29,11 +29,12 @@ class Bundle:
     file_settings: dict[str, str]  # Settings whose value is one of our files.
     files: dict[str, str]  # SHA-256 by file.
     left_out: list[str]  # Parts of the scheduler whose work stays with the resource manager.
+    history_jobs: int  # How many ended jobs it is shown in a round.
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Refuses a bundle in which any byte has changed."""
-        names = ("label", "scheduler", "settings", "file_settings", "files", "left_out")
+        names = [item.name for item in fields(cls)[1:]]
         manifest = read_record(folder / MANIFEST, *names, "digest")
         bundle = cls(folder, *(manifest[name] for name in names))
         if bundle.digest != manifest["digest"]:
@@ -46,7 +47,7 @@ class Bundle:
     @property
     def digest(self) -> str:
         """The same for bundles that schedule alike, wherever they lie."""
-        return digest_of([self.scheduler, self.settings, self.file_settings, self.files])
+        return digest_of([self.scheduler, self.settings, self.file_settings, self.files, self.history_jobs])
 
     @property
     def all_settings(self) -> dict[str, object]:

@@ -9,15 +9,14 @@ from math import inf
 from pathlib import Path
 from typing import get_args
 
-from noctule.deploy.bundle import Bundle
 from noctule.deploy.deployment import STATE_FILE, Deployment, Target, locked
 from noctule.deploy.instructions import LAUNCHERS, oar2_schedulers, write_launcher
-from noctule.deploy.rounds import LOG_FILE, ask, start_worker
+from noctule.deploy.rounds import CACHE_FOLDER, LOG_FILE, ask, start_worker
 from noctule.deploy.snapshot import TRIAL
 from noctule.errors import InputError, unknown
 
 LOCK_FILE = ".lock"
-_OURS = {"bundles", "loop", LOG_FILE.parent.name, *LAUNCHERS.values()}
+_OURS = {"bundles", "loop", CACHE_FOLDER, LOG_FILE.parent.name, *LAUNCHERS.values()}
 
 
 def deploy(
@@ -72,9 +71,8 @@ def roll_back(out: str | Path) -> Deployment:
 
 
 def try_out(deployment: Deployment, version: int) -> None:
-    """Runs a version as a round would, on a small queue. That also compiles it for this account."""
-    folder = Bundle.read(deployment.bundle_folder(version)).folder
-    with start_worker(deployment.python, folder) as worker:
+    """Runs a version as a round would, on a small queue. That also compiles it."""
+    with start_worker(deployment, version) as worker:
         try:
             ask(worker, TRIAL, None)
         finally:

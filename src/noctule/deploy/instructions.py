@@ -4,7 +4,7 @@ from pathlib import Path
 from shlex import join, quote
 
 from noctule.deploy.deployment import Deployment
-from noctule.deploy.rounds import LOG_FILE
+from noctule.deploy.rounds import CACHE_FOLDER, LOG_FILE
 from noctule.storage import atomically
 
 LAUNCHERS = {"oar2": "noctule-oar2", "slurm": "noctule-slurm"}
@@ -36,10 +36,12 @@ def configuration(deployment: Deployment) -> str:
     """What the administrator has to run and to add, once."""
     folder, account = deployment.folder, "slurm" if deployment.target == "slurm" else "oar"
     trial = join([deployment.python, "-m", "noctule", "deploy", "--out", str(folder)])
+    writable = join([str(folder / LOG_FILE.parent), str(folder / CACHE_FOLDER)])
     lines = [
-        f"# Let the account `{account}` write the log, and compile the policy for it:",
-        f"chown -R {account} {quote(str(folder / LOG_FILE.parent))}",
-        f"sudo -H -u {account} {trial}",
+        f"# As root: give the account `{account}` its folders, and try the policy under that account:",
+        f"mkdir -p {writable}",
+        f"chown -R {account}: {writable}",
+        trial,
         "",
     ]
     if deployment.target == "oar2":

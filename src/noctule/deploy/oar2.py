@@ -163,7 +163,7 @@ def schedule(deployment: Deployment, arguments: Sequence[str]) -> bool:
             requests = read_requests(query, [queue])
             preference = settings.get("SCHEDULER_RESOURCE_ORDER") or "resource_id"
             resources = Resources(read_resources(query, requests.values(), preference))
-            snapshot = read_snapshot(query, now_s, requests.values(), resources.rows)
+            snapshot = read_snapshot(query, now_s, requests.values(), resources.rows, this.history_jobs)
             if obstacle := site_obstacle(settings, query):
                 this.evidence["left_to_stock"] = obstacle
                 return False

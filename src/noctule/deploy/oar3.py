@@ -19,7 +19,8 @@ def _rank(deployment: Deployment, session: Any, queues: Collection[str], now_s: 
             return [dict(row) for row in connection.exec_driver_sql(statement).mappings()]
 
         requests = read_requests(query, queues).values()
-        order = this.rank(read_snapshot(query, int(now_s), requests, read_resources(query, requests)))
+        resources = read_resources(query, requests)
+        order = this.rank(read_snapshot(query, int(now_s), requests, resources, this.history_jobs))
         # OAR counts on meeting a job after those that it depends on, and after its container.
         followers = dict.fromkeys(
             request.job.job_id

@@ -10,7 +10,7 @@ from math import prod
 from statistics import median_high
 from typing import Any
 
-from noctule.deploy.snapshot import HISTORY_JOBS, Job, Machine, Snapshot
+from noctule.deploy.snapshot import Job, Machine, Snapshot
 
 Row = Mapping[str, Any]
 Query = Callable[[str], Sequence[Row]]
@@ -135,7 +135,7 @@ def read_history(query: Query, jobs: int) -> list[Job]:
 
 
 def read_snapshot(
-    query: Query, now_s: int, requests: Iterable[Request], resources: Sequence[Row]
+    query: Query, now_s: int, requests: Iterable[Request], resources: Sequence[Row], history_jobs: int
 ) -> Snapshot:
     cores = [row for row in resources if row["type"] == "default"]
     widths: dict[tuple[str, ...], int] = defaultdict(int)
@@ -155,4 +155,4 @@ def read_snapshot(
         hosts = 0 if request.awaits_others else sum(map(size, shape.groups.values()))
         waiting.append(request.job._replace(size=hosts, limit_s=shape.walltime_s))
     running = _started(query, "'toLaunch', 'Launching', 'Running', 'Resuming', 'Finishing'", len(cores))
-    return Snapshot(now_s, machine_of(resources), waiting, running, read_history(query, HISTORY_JOBS))
+    return Snapshot(now_s, machine_of(resources), waiting, running, read_history(query, history_jobs))

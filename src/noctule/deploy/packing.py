@@ -9,15 +9,15 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from noctule.catalogue import resolve
-from noctule.deploy.as_deployed import DEPLOYED_SLOTS, left_out, ordering, unpack
+from noctule.deploy.as_deployed import DEPLOYED_SLOTS, unpack
 from noctule.deploy.bundle import MANIFEST, Bundle, checksum
 from noctule.deploy.records import write_record
+from noctule.deploy.screening import history_jobs, left_out, screened
 from noctule.errors import InputError
 from noctule.policies.loading import load_scheduler, options
-from noctule.policies.scheduler import Scheduler
 
 PICKLE_SUFFIXES = {".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
 _listeners: list[set[Path]] = []
@@ -30,7 +30,7 @@ def pack(
     source = resolve("schedulers", scheduler, ".py").resolve()
     with _files_opened() as opened:
         policy = load_scheduler(source, settings)
-    ordering(policy, source.stem)
+    policy = screened(policy, source.stem)
     named = {key: path.resolve() for key, path in options(policy).items() if isinstance(path, Path)}
     installed = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
     own = {path for path in opened if not any(map(path.is_relative_to, installed)) and path.suffix != ".pyc"}
@@ -61,7 +61,8 @@ def pack(
         {key: _plain(value) for key, value in settings.items() if key not in named},
         file_settings,
         {name: checksum(folder / name) for name in sorted(copies)},
-        left_out(cast(Scheduler, policy)),
+        left_out(policy),
+        history_jobs(policy),
     )
     manifest = {key: value for key, value in asdict(bundle).items() if key != "folder"}
     write_record(folder / MANIFEST, manifest | {"digest": bundle.digest, "noctule": version("noctule")})

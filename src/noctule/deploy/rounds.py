@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import pwd
 import subprocess
 import time
 from collections.abc import Sequence
@@ -12,13 +11,14 @@ from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from noctule.deploy.deployment import Deployment
-from noctule.deploy.snapshot import Snapshot
+from noctule.deploy.snapshot import HISTORY_JOBS, Snapshot
 from noctule.errors import NoctuleError, PolicyError
 
 LOG_FILE = Path("log/rounds.jsonl")
+CACHE_FOLDER = "cache"
 LOGGED_JOBS = 100
 
 
@@ -35,21 +35,30 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, NoctuleError) else f"{type(error).__name__}: {error}"
 
 
-def start_worker(python: str, bundle: Path, *, warm_up: bool = False) -> subprocess.Popen[str]:
+def start_worker(deployment: Deployment, version: int, *, warm_up: bool = False) -> subprocess.Popen[str]:
+    """The deployment's own cache of compiled code belongs to the resource manager's account, which may
+    have no home. Root starts the worker as that account, so a trial proves what the rounds will meet.
+    """
+    bundle, cache = deployment.bundle_folder(version), deployment.folder / CACHE_FOLDER
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    if not os.access(environment.get("HOME", ""), os.W_OK):  # OAR keeps the home of whoever started it.
-        environment["HOME"] = pwd.getpwuid(os.geteuid()).pw_dir
-    command = [python, "-E", "-P", "-m", "noctule.deploy.worker", str(bundle), *["--warm-up"] * warm_up]
+    account: dict[str, Any] = {}
+    if os.access(cache, os.W_OK):
+        environment["NUMBA_CACHE_DIR"] = str(cache)
+        if os.geteuid() == 0:
+            account = {"user": cache.stat().st_uid, "group": cache.stat().st_gid, "extra_groups": []}
+    command = [deployment.python, "-E", "-P", "-m", "noctule.deploy.worker", str(bundle)]
     stream = subprocess.DEVNULL if warm_up else subprocess.PIPE
     return subprocess.Popen(
-        command,
+        command + ["--warm-up"] * warm_up,
         stdin=stream,
         stdout=stream,
         stderr=stream,
         encoding="utf-8",
         errors="replace",
         env=environment,
+        cwd="/",  # The caller's may be closed to that account.
         start_new_session=warm_up,
+        **account,
     )
 
 
@@ -83,12 +92,11 @@ class Round:
         self.deployment = deployment
         self.evidence = {"mode": deployment.mode, "version": deployment.version} | evidence
         self._began_s = time.monotonic()
-        self._bundle = deployment.bundle_folder(deployment.version)
         self._worker: subprocess.Popen[str] | None = None
 
     def __enter__(self) -> Self:
         try:
-            self._worker = start_worker(self.deployment.python, self._bundle)
+            self._worker = start_worker(self.deployment, self.deployment.version)
         except OSError as error:
             self.evidence["fallback"] = explain(error)
         return self
@@ -96,6 +104,12 @@ class Round:
     @property
     def time_left_s(self) -> float:
         return self.deployment.deadline_s - (time.monotonic() - self._began_s)
+
+    @property
+    def history_jobs(self) -> int:
+        with suppress(NoctuleError, OSError):  # The worker will say what is wrong with the bundle.
+            return self.deployment.bundle().history_jobs
+        return HISTORY_JOBS
 
     def rank(self, snapshot: Snapshot) -> list[int] | None:
         """Every waiting job in the policy's order, or None if the policy gave none in time."""
@@ -107,7 +121,7 @@ class Round:
         except subprocess.TimeoutExpired:
             self.evidence["fallback"] = f"no answer within the deadline of {self.deployment.deadline_s:g} s"
             # If the cause is an empty cache of compiled code, no round would ever have the time to fill it.
-            start_worker(self.deployment.python, self._bundle, warm_up=True)
+            start_worker(self.deployment, self.deployment.version, warm_up=True)
             return None
         except Exception as error:
             self.evidence["fallback"] = explain(error)

@@ -18,7 +18,7 @@ from noctule.deploy import slurm_commands
 from noctule.deploy.deployment import Deployment, locked
 from noctule.deploy.rounds import Round, explain, log_round
 from noctule.deploy.site_factors import factors_for
-from noctule.deploy.snapshot import HISTORY_JOBS, Job
+from noctule.deploy.snapshot import LONG_HISTORY_JOBS, Job
 from noctule.errors import NoctuleError
 
 HISTORY_FILE = Path("log/slurm-history.v1.jsonl")
@@ -38,7 +38,7 @@ def read_history(folder: Path, jobs: int) -> list[Job]:
 class Steering:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.history = deque(read_history(folder, HISTORY_JOBS), maxlen=HISTORY_JOBS)
+        self.history = deque(read_history(folder, LONG_HISTORY_JOBS), maxlen=LONG_HISTORY_JOBS)
         self._recorded = set(self.history)
         self._has_steered = False
         self._steered: set[int] = set()  # Pending jobs with a factor of ours; sprio hides the held ones.
@@ -82,7 +82,8 @@ class Steering:
         if not waiting:
             return deployment.live
         with Round(deployment) as this:
-            order = this.rank(snapshot._replace(waiting=waiting, ended=list(self.history)))
+            ended = list(self.history)[-this.history_jobs :]
+            order = this.rank(snapshot._replace(waiting=waiting, ended=ended))
             if order and deployment.live:
                 wanted = factors_for(order, current, slurm_commands.read_priority_span())
                 this.evidence["updates"] = self._send(wanted, current)

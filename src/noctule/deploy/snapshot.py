@@ -3,7 +3,9 @@
 import json
 from typing import NamedTuple
 
-HISTORY_JOBS = 2000  # A policy has no memory between rounds, so its predictor relearns from this many.
+# A policy has no memory between rounds, so each round shows it the latest jobs that have ended.
+HISTORY_JOBS = 2000
+LONG_HISTORY_JOBS = 20_000  # Fair shares are summed over weeks.
 
 
 class Job(NamedTuple):

@@ -69,31 +69,18 @@ def summarise(folder: Path) -> pd.DataFrame:
 
 
 def draw(cycles: pd.DataFrame, axes: "Axes") -> None:
-    """The goal under the loop and under its starting policy, with the policy in force and the drifts."""
-    jobs = cycles["jobs"].to_numpy()
-    axes.plot(jobs, cycles["start_cost"], ".-", color="0.6", label=f"{cycles['in_force'].iloc[0]} throughout")
-    axes.plot(jobs, cycles["cost"], ".-", color="C0", label="the loop")
-    for number, drift_at in enumerate(cycles.loc[cycles["drifted"] != "", "jobs"]):
-        axes.axvline(drift_at, color="C1", linestyle=":", label=None if number else "drift noticed")
-    following = cycles["in_force"].shift(-1).fillna("")
-    for (_, row), label in zip(cycles.iterrows(), following, strict=True):
-        if row["action"] != "keep":
-            axes.axvline(row["jobs"], color="C2" if row["action"] == "promote" else "C3")
-            text = f" {row['action']}: {label}".rstrip(": ")
-            place = axes.get_xaxis_transform()
-            axes.text(
-                row["jobs"],
-                0.98,
-                text,
-                transform=place,
-                rotation=90,
-                size="small",
-                va="top",
-                ha="right",
-                parse_math=False,
-            )
+    """The goal under the loop, with a colour for each policy in force, and under its starting policy."""
+    jobs, in_force = cycles["jobs"], cycles["in_force"]
+    axes.plot(jobs, cycles["start_cost"], ":", color="0.5", label=f"{in_force.iloc[0]} throughout")
+    axes.plot(jobs, cycles["cost"], color="0.25", linewidth=1)
+    for label, rows in cycles.groupby("in_force", sort=False):
+        axes.plot(rows["jobs"], rows["cost"], "o", markersize=5, label=f"in force: {label}")
+    for number, drift_at in enumerate(jobs[cycles["drifted"] != ""]):
+        axes.axvline(drift_at, color="0.7", linestyle="--", label=None if number else "drift noticed")
     axes.set(yscale="log", xlabel="Jobs so far", ylabel=cycles["goal"].iloc[-1])
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, fontsize="small", frameon=False)
+    legend = axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def plot(cycles: pd.DataFrame, path: Path) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 
 from noctule.deploy import installing
-from noctule.deploy.as_deployed import ordering
 from noctule.deploy.deployment import STATE_FILE, Deployment, locked
 from noctule.deploy.records import write_record
+from noctule.deploy.screening import screened
 from noctule.errors import InputError
 from noctule.loop import journal, watching
 from noctule.loop.candidates import Candidates
@@ -74,7 +74,7 @@ def _check_names(settings: LoopSettings) -> None:
     workload = None if settings.history in ("oar", "slurm") else settings.history
     input_files(inputs_of(workload, {"platform": settings.platform}))
     for candidate in settings.candidates:
-        ordering(load_scheduler(candidate.scheduler, candidate.settings), candidate.scheduler)
+        screened(load_scheduler(candidate.scheduler, candidate.settings), candidate.scheduler)
 
 
 def _make_deployment(settings: LoopSettings, folder: Path) -> None:
