@@ -1,65 +1,93 @@
-"""Measures a campaign's speed-up on two workers, and its overhead on a thousand short runs.
+"""Measures a campaign's overhead on a thousand short runs, and its speed-up on two workers.
 
-    python analysis/campaign_speed.py speed-up [--runs 120] [--jobs 150000]
-    python analysis/campaign_speed.py overhead [--workers 1]
+    python analysis/campaign_speed.py [--short-runs 1000] [--long-runs 50]
 
 These are wall-clock figures: take them on an idle machine with at least two cores.
 """
 
 import re
-import subprocess
-import sys
 import tempfile
-import time
+from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
 
 import typer
 
-from noctule.campaigns.campaign import run_campaign
+import noctule
 from noctule.catalogue import resolve
-from noctule.reports import write_report
-from noctule.study.runs import run
 
-app = typer.Typer(add_completion=False)
-
-
-@app.command()
-def speed_up(runs: int = 120, jobs: int = 150_000) -> None:
-    """Times the whole command, with Ray's start and the report, on one worker and on two."""
-    run(jobs="0:100")  # Compiles the engine, if it must.
-    with tempfile.TemporaryDirectory() as scratch:
-        model = resolve("workloads", "synthetic", ".model.toml").read_text()
-        Path(scratch, "long.model.toml").write_text(re.sub(r"(?m)^jobs = .*", f"jobs = {jobs}", model))
-        file = Path(scratch, "campaign.toml")
-        file.write_text(f'workloads = "long.model.toml"\nschedulers = "easy"\nseeds = {list(range(runs))}\n')
-        elapsed_s, tables = {}, set()
-        for workers in (1, 2):
-            with tempfile.TemporaryDirectory() as out:
-                command = [Path(sys.executable).with_name("noctule"), "campaign", file, "--out", out]
-                started_s = time.perf_counter()
-                subprocess.run([*command, f"--workers={workers}"], check=True, stdout=subprocess.DEVNULL)
-                elapsed_s[workers] = time.perf_counter() - started_s
-                tables.add(Path(out, "results.csv").read_bytes())
-    one_s, two_s = elapsed_s.values()
-    print(f"{runs} runs of {one_s / runs:.2f} s: {one_s:.1f} s on one worker, {two_s:.1f} s on two")
-    print(f"Speed-up {one_s / two_s:.2f}; results.csv {'is the same' if len(tables) == 1 else 'DIFFERS'}")
+SCHEDULERS = ["easy", "f1", "fcfs", "saf", "wfp3"]
+WINDOWS = 8
+LONG_RUN_S = 1.2
 
 
-@app.command()
-def overhead(workers: int = 1) -> None:
-    """The share of 1,000 runs of 500 jobs that is spent outside reading, simulating and writing."""
-    run(jobs="0:100")
-    table = {"schedulers": ["easy", "f1", "fcfs", "saf", "wfp3"], "windows": "8x500", "seeds": range(25)}
+@dataclass(frozen=True)
+class Timing:
+    total_s: float  # From reading the campaign to results.csv, with Ray's start and end.
+    busy_s: float  # Reading, simulating and writing, over all the workers.
+    ends_s: list[float]  # Of each run.
+    report_s: float
+    table: bytes
+
+    @property
+    def runs_a_second(self) -> float:
+        """Once every worker is at work."""
+        return (len(self.ends_s) - 2) / (self.ends_s[-1] - self.ends_s[1])
+
+
+def timed(campaign: dict[str, object], workers: int, report: bool = True) -> Timing:
+    ends_s: list[float] = []
     with tempfile.TemporaryDirectory() as out:
-        started_s = time.perf_counter()
-        campaign = run_campaign(table, out, workers=workers, report=False)
-        runs_s = time.perf_counter() - started_s
-        write_report(out)
-        report_s = time.perf_counter() - started_s - runs_s
-    busy_s = campaign.busy_s / workers
-    print(f"{len(campaign.results):,} runs in {runs_s:.1f} s, and the report in {report_s:.1f} s")
-    print(f"Overhead {1 - busy_s / runs_s:.1%}, or {1 - busy_s / (runs_s + report_s):.1%} with the report")
+        started_s = perf_counter()
+        done = noctule.run_campaign(
+            campaign,
+            out,
+            workers=workers,
+            report=False,
+            progress=lambda *_: lambda _: ends_s.append(perf_counter()),
+        )
+        total_s = perf_counter() - started_s
+        assert done.failed.empty, done.failed
+        if report:
+            noctule.write_report(out)
+        report_s = perf_counter() - started_s - total_s
+        return Timing(total_s, done.busy_s, ends_s, report_s, Path(out, "results.csv").read_bytes())
+
+
+def overhead(runs: int) -> None:
+    seeds = range(runs // WINDOWS // len(SCHEDULERS))
+    one = timed({"schedulers": SCHEDULERS, "windows": f"{WINDOWS}x500", "seeds": seeds}, workers=1)
+    print(f"{len(one.ends_s):,} runs of 500 jobs: {one.total_s:.1f} s, and the report {one.report_s:.1f} s")
+    print(f"  Overhead {1 - one.busy_s / one.total_s:.1%}")
+    print(f"  With the report as overhead {1 - one.busy_s / (one.total_s + one.report_s):.1%}")
+
+
+def speed_up(runs: int, scratch: Path) -> None:
+    def campaign(jobs: int, runs: int) -> dict[str, object]:
+        model = resolve("workloads", "synthetic", ".model.toml").read_text()
+        file = scratch / "long.model.toml"
+        file.write_text(re.sub(r"(?m)^jobs = .*", f"jobs = {jobs}", model))
+        return {"workloads": file, "schedulers": "easy", "seeds": range(runs)}
+
+    jobs = int(round(100_000 * LONG_RUN_S / timed(campaign(100_000, 1), 1, report=False).busy_s, -3))
+    one, two = timed(campaign(jobs, runs), 1), timed(campaign(jobs, runs), 2, report=False)
+    assert one.table == two.table, "results.csv differs"
+    print(f"{runs} runs of {jobs:,} jobs: {one.total_s:.1f} s on one worker, {two.total_s:.1f} s on two")
+    print(f"  A run takes {one.busy_s / runs:.2f} s alone, and {two.busy_s / runs:.2f} s beside another")
+    print(f"  Speed-up while running {two.runs_a_second / one.runs_a_second:.2f}")
+    print(f"  With Ray's start and end {one.total_s / two.total_s:.2f}")
+    print(f"  With the report too {(one.total_s + one.report_s) / (two.total_s + one.report_s):.2f}")
+
+
+def main(short_runs: int = 1000, long_runs: int = 50) -> None:
+    """A count of 0 leaves that measurement out."""
+    noctule.compare(schedulers=SCHEDULERS, jobs="0:100")  # Compiles them, if it must.
+    if short_runs:
+        overhead(short_runs)
+    if long_runs:
+        with tempfile.TemporaryDirectory() as scratch:
+            speed_up(long_runs, Path(scratch))
 
 
 if __name__ == "__main__":
-    app()
+    typer.run(main)

@@ -1,10 +1,17 @@
 """Writes files and folders so that they appear whole or not at all."""
 
+import errno
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+DRAFT_PREFIX = ".partial-"
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 @contextmanager
@@ -12,7 +19,7 @@ def atomically(target: Path) -> Iterator[Path]:
     """Yields a path at which to make a file or folder, which replaces `target` if the block succeeds."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+    staging = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=target.parent))
     try:
         draft = staging / target.name
         yield draft

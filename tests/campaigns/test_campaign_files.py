@@ -5,13 +5,15 @@ from support.campaigning import write_log
 
 from noctule import catalogue
 from noctule.campaigns.campaign import run_campaign
-from noctule.campaigns.entrants import read_entry
-from noctule.campaigns.plan import read_plan
+from noctule.campaigns.entrants import read_entrants
+from noctule.campaigns.plan import opened, read_plan
 from noctule.campaigns.running import case_of
 from noctule.errors import InputError
 
 LOG = 'workloads = ["logs/busy.swf"]\n'
 EASY = LOG + 'schedulers = ["easy"]\n'
+EXPERIMENTS = catalogue.entries("experiments", ".toml")
+SHIPPED = [name for name, path in EXPERIMENTS.items() if "schedulers" in tomllib.loads(path.read_text())]
 
 
 def tasks_of(study, text):
@@ -138,8 +140,7 @@ def test_the_failure_scenario_is_the_fixed_one(data):
     assert len(scenario.outages) > 0
 
 
-@pytest.mark.parametrize("name", ["baselines", "example", "failures", "unequal"])
-def test_shipped_campaigns_name_shipped_schedulers(name):
-    table = tomllib.loads(catalogue.resolve("experiments", name, ".toml").read_text())
-    names = {read_entry(entry).scheduler for entry in table["schedulers"]}
-    assert names <= catalogue.entries("schedulers", ".py").keys()
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_campaigns_schedulers_load_with_their_options(name):
+    with opened(name) as (table, base):
+        assert read_entrants(table["schedulers"], table.get("options", {}), base)

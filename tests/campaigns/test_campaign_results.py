@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -190,7 +191,7 @@ def test_someone_elses_results_are_never_replaced(small, out, overwrite, message
     with pytest.raises(InputError, match=message):
         again(small, out, overwrite=overwrite)
     assert (out / "results.csv").read_text() == "mine"
-    assert not (out / "runs").exists()
+    assert not list(out.glob("runs/*"))
 
 
 def test_an_interrupted_campaign_shows_no_earlier_table(small, out):
@@ -202,6 +203,21 @@ def test_an_interrupted_campaign_shows_no_earlier_table(small, out):
     with pytest.raises(KeyboardInterrupt):
         again(small, out, progress=lambda *_: interrupt)
     assert not (out / "results.csv").exists()
+    assert again(small, out).reused == 1
+
+
+def test_a_full_disk_stops_the_campaign_and_keeps_the_finished_runs(small, out, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space")
+
+    def fill_disk(_):
+        monkeypatch.setattr("noctule.study.run_folder.write_csv", fail)
+
+    with pytest.raises(OSError, match="No space"):
+        again(small, out, progress=lambda *_: fill_disk)
+    assert len(list(out.glob("runs/*"))) == 1
+    assert not (out / "results.csv").exists()
+    monkeypatch.undo()
     assert again(small, out).reused == 1
 
 

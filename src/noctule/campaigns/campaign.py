@@ -55,10 +55,10 @@ def run_campaign(
         if metrics:
             _log.info("%s of %s runs are already done.", f"{len(metrics):,}", f"{len(plan.tasks):,}")
         if pending:
-            with start_workers(workers, address) as run_all:
+            with folder.drafts() as drafts, start_workers(workers, address) as run_all:
                 folder.withdraw_summaries()
                 advance = progress("the campaign", len(pending)) if progress else lambda _: None
-                for done, (task, outcome) in enumerate(run_all(pending), start=1):
+                for done, (task, outcome) in enumerate(run_all(pending, drafts), start=1):
                     if outcome.error is None:
                         metrics[task] = folder.store(task, outcome)
                     else:

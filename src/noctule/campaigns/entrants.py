@@ -1,20 +1,18 @@
 """The schedulers of a campaign: their labels, their option sweeps and the files that they load."""
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from pydantic import Field
 
-from noctule.campaigns.fingerprints import absolute, checksum, digest, is_file, is_library, watching_reads
+from noctule.campaigns.fingerprints import checksum, digest, is_file
 from noctule.campaigns.grid import as_cell, by_content, located
 from noctule.errors import InputError, unknown
 from noctule.formats.files import Strict, validated
+from noctule.own_files import absolute, private_imports, watching_reads
 from noctule.policies import loading
 from noctule.study.inputs_options import Name
 from noctule.study.runs import scheduler_file
@@ -94,29 +92,6 @@ def entrant(entry: SchedulerEntry, options: Mapping[str, object], base: Path) ->
     label = entry.label or path.stem
     columns = {"scheduler": label} | {key: as_cell(value) for key, value in options.items()}
     return Entrant(label, path, settings, files, columns, tuple(offered))
-
-
-@contextmanager
-def private_imports(scheduler: Path) -> Iterator[None]:
-    """A scheduler imports the modules beside it afresh and for itself: no run inherits code or state."""
-    folder = f"{scheduler.parent}/"
-
-    def take_out(names: Iterable[str]) -> dict[str, ModuleType]:
-        taken = {}
-        for name in names:
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            if isinstance(file, str) and file.startswith(folder) and not is_library(file):
-                taken[name] = sys.modules.pop(name)
-        return taken
-
-    search_path, earlier = sys.path.copy(), take_out(sys.modules.keys() - {"__main__"})
-    others = set(sys.modules)
-    try:
-        yield
-    finally:
-        take_out(sys.modules.keys() - others)
-        sys.modules.update(earlier)
-        sys.path[:] = search_path
 
 
 def flattened(options: Mapping[str, Any], leaves: Sequence[str] = ()) -> dict[str, Any]:

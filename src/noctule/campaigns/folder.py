@@ -4,6 +4,7 @@ import fcntl
 import json
 import re
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from noctule.campaigns.fingerprints import checksum
 from noctule.campaigns.running import Outcome, Task
 from noctule.errors import InputError
 from noctule.formats.result_csv import write_csv
+from noctule.storage import DRAFT_PREFIX
 from noctule.study.publishing import MANIFEST, publishing, require_free
 from noctule.study.results import RESULTS, write_results
 
@@ -52,19 +54,31 @@ class CampaignFolder:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
+    @contextmanager
+    def drafts(self) -> Iterator[Path]:
+        """Where runs are written, until `store` gives them their names."""
+        (self.path / _RUNS).mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            prefix=DRAFT_PREFIX, dir=self.path.absolute() / _RUNS, ignore_cleanup_errors=True
+        ) as drafts:
+            yield Path(drafts)
+
     def store(self, task: Task, outcome: Outcome) -> dict[str, float]:
         """Returns the metrics as a later campaign will read them."""
+        assert outcome.folder
+        files = sorted(path for path in outcome.folder.iterdir() if path.name != MANIFEST)
         receipt = {
             "format_version": FORMAT_VERSION,
             "key": task.key,
-            "sizes": {name: len(content) for name, content in sorted(outcome.folder.items())},
+            "sizes": {file.name: file.stat().st_size for file in files},
             "also_read": outcome.also_read,
         }
-        with publishing(self.path / self.run_name(task), overwrite=True) as draft:
-            for name, content in outcome.folder.items():
-                (draft / name).write_bytes(content)
+        run = self.path / self.run_name(task)
+        with publishing(run, overwrite=True) as draft:
+            for file in files:
+                file.rename(draft / file.name)
             (draft / _RECEIPT).write_text(json.dumps(receipt, indent=2) + "\n")
-        return dict(json.loads(outcome.folder["metrics.json"]))
+        return dict(json.loads((run / "metrics.json").read_bytes()))
 
     def withdraw_summaries(self) -> None:
         """So that a campaign that is cut short never shows an earlier one's tables as its own."""
@@ -111,6 +125,6 @@ def claim(path: Path, overwrite: bool = False) -> Iterator[CampaignFolder]:
             fcntl.lockf(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             raise InputError(f"another campaign is running in {path}") from None
-        for draft in (path / _RUNS).glob(".partial-*"):  # Left by a campaign that was killed.
+        for draft in (path / _RUNS).glob(f"{DRAFT_PREFIX}*"):  # Left by a campaign that was killed.
             shutil.rmtree(draft)
         yield CampaignFolder(path)

@@ -10,9 +10,10 @@ from typing import Any, get_origin
 
 import numpy as np
 
-from noctule.campaigns.fingerprints import absolute, checksum, digest, is_file
+from noctule.campaigns.fingerprints import checksum, digest, is_file
 from noctule.errors import InputError, unknown
 from noctule.formats.files import validated
+from noctule.own_files import absolute
 from noctule.study.inputs import Inputs, input_files, load_jobs
 from noctule.study.runs import SIMULATORS
 

@@ -72,8 +72,8 @@ def checked_points(lists: Mapping[str, Any], base: Path) -> list[grid.Point]:
     return points
 
 
-def tasks_of(points: Sequence[grid.Point], entrants: Sequence[Entrant], writes: bool = True) -> list[Task]:
-    return [Task(point, each, code_version(point.simulator), writes) for point in points for each in entrants]
+def tasks_of(points: Sequence[grid.Point], entrants: Sequence[Entrant]) -> list[Task]:
+    return [Task(point, each, code_version(point.simulator)) for point in points for each in entrants]
 
 
 def _baseline(named: object, entrants: Sequence[Entrant]) -> str | None:

@@ -1,19 +1,20 @@
 """One run of a campaign, in whichever process it lands."""
 
 import socket
-import tempfile
 import time
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
-from noctule.campaigns.entrants import Entrant, private_imports
-from noctule.campaigns.fingerprints import checksum, code_version, digest, is_library, watching_reads
+from noctule.campaigns.entrants import Entrant
+from noctule.campaigns.fingerprints import checksum, code_version, digest
 from noctule.campaigns.grid import Point
 from noctule.errors import NoctuleError
-from noctule.study.publishing import MANIFEST
+from noctule.own_files import is_library, private_imports, watching_reads
+from noctule.storage import is_full_disk
 from noctule.study.runs import Case, prepare, run_case
 
 _MOST_CACHED_JOBS = 1_000_000
@@ -25,7 +26,6 @@ class Task:
     point: Point
     entrant: Entrant
     code_version: str
-    writes: bool = True  # Tuning wants the metrics alone.
 
     @cached_property
     def key(self) -> str:
@@ -42,19 +42,20 @@ class Task:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What comes back from a run: its folder travels as bytes, since no disk need be shared."""
-
     metrics: Mapping[str, float] = field(default_factory=dict)
-    folder: Mapping[str, bytes] = field(default_factory=dict)
+    folder: Path | None = None
     also_read: Mapping[str, str | None] = field(default_factory=dict)  # Unforeseen files, with checksums.
     error: str | None = None
     busy_s: float = 0.0  # Spent reading, simulating and writing.
 
 
-def perform(task: Task) -> Outcome:
+def perform(task: Task, drafts: Path | None) -> Outcome:
+    """Writes the run's files to a new folder in `drafts`. Tuning wants the metrics alone, and gives none."""
     try:
-        return _perform(task)
+        return _perform(task, drafts and drafts / uuid4().hex)
     except Exception as error:
+        if is_full_disk(error):  # The other runs would fail too.
+            raise
         return Outcome(error=described(error))
 
 
@@ -80,12 +81,11 @@ def case_of(point: Point) -> Case:
     return case
 
 
-def _perform(task: Task) -> Outcome:
+def _perform(task: Task, out: Path | None) -> Outcome:
     point, entrant = task.point, task.entrant
     if code_version(point.simulator) != task.code_version:
         raise NoctuleError(f"{socket.gethostname()} has another version of Noctule, a library or Batsim")
-    with tempfile.TemporaryDirectory(prefix="noctule-run-") as scratch, private_imports(entrant.path):
-        out = Path(scratch, "run")
+    with private_imports(entrant.path):
         started_s = time.perf_counter()
         case = case_of(point)
         with watching_reads() as read:
@@ -94,14 +94,13 @@ def _perform(task: Task) -> Outcome:
                 entrant.path,
                 settings=entrant.settings,
                 simulator=point.simulator,
-                out=out if task.writes else None,
+                out=out,
                 name=entrant.label,
             ).metrics
         busy_s = time.perf_counter() - started_s
-        folder = {path.name: path.read_bytes() for path in out.glob("*") if path.name != MANIFEST}
     planned = task.files
     for path, content in planned.items():
         if checksum(path) != content:
             raise NoctuleError(f"{path} changed while the campaign ran")
     also_read = {str(path): checksum(path) for path in sorted(read - planned.keys())}
-    return Outcome(metrics, folder, also_read, busy_s=busy_s)
+    return Outcome(metrics, out, also_read, busy_s=busy_s)

@@ -199,8 +199,8 @@ class _Judge:
         return self._known[entrant.identity]
 
     def _means(self, entrant: Entrant) -> pd.DataFrame:
-        tasks = tasks_of(self._points, [entrant], writes=False)
-        outcomes = dict(self._run_all(tasks))
+        tasks = tasks_of(self._points, [entrant])
+        outcomes = dict(self._run_all(tasks, None))
         for task in tasks:
             run = f"{entrant.label} on {task.columns['workload']}"
             if error := outcomes[task].error:

@@ -9,11 +9,12 @@ from typing import Any, TypeAlias
 
 from noctule.campaigns import ray_launcher
 from noctule.campaigns.running import Outcome, Task, described, perform
-from noctule.campaigns.shipping import perform_on_copies
+from noctule.campaigns.shipping import Parcel, perform_on_copies
 from noctule.errors import InputError
+from noctule.storage import is_full_disk
 
-# Yields each task with its outcome, in the order in which they end.
-Workers: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[Task, Outcome]]]
+# Takes tasks and the `drafts` of `perform`. Yields each task with its outcome, as they end.
+Workers: TypeAlias = Callable[[Sequence[Task], Path | None], Iterator[tuple[Task, Outcome]]]
 
 _RETRIES = 3  # For a run whose process or node dies.
 _log = logging.getLogger(__name__)
@@ -31,10 +32,10 @@ def start_workers(count: int | None, address: str | None) -> Iterator[Workers]:
         yield _RayWorkers(ray, count, ships=bool(address))
 
 
-def _in_this_process(tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+def _in_this_process(tasks: Sequence[Task], drafts: Path | None) -> Iterator[tuple[Task, Outcome]]:
     for task in tasks:
         try:
-            outcome = perform(task)
+            outcome = perform(task, drafts)
         except SystemExit as error:  # A scheduler may end its run, but not the campaign.
             outcome = Outcome(error=described(error))
         yield task, outcome
@@ -46,19 +47,19 @@ class _RayWorkers:
         self._remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_perform_in_ray)
         self._contents: dict[Path, Any] = {}  # Each file goes into Ray's store once.
 
-    def __call__(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+    def __call__(self, tasks: Sequence[Task], drafts: Path | None) -> Iterator[tuple[Task, Outcome]]:
         waiting = deque(tasks)
         running: dict[Any, Task] = {}
         limit = self._limit()
         while waiting or running:
             while waiting and len(running) < limit:
                 task = waiting.popleft()
-                running[self._remote.remote(task, self._shipment(task), Path.cwd())] = task
+                running[self._remote.remote(task, drafts, self._shipment(task), Path.cwd())] = task
             ended, _ = self._ray.wait(list(running), timeout=5)
             if not ended:
                 limit = self._limit()  # Nodes come and go.
             for reference in ended:
-                yield running.pop(reference), self._outcome(reference)
+                yield running.pop(reference), self._outcome(reference, drafts)
 
     def _limit(self) -> int:
         """How many tasks Ray holds at once. With a few in hand, no worker waits for this process."""
@@ -74,21 +75,27 @@ class _RayWorkers:
             self._contents[path] = self._ray.put(path.read_bytes())
         return {path: self._contents[path] for path in task.files}
 
-    def _outcome(self, reference: Any) -> Outcome:
+    def _outcome(self, reference: Any, drafts: Path | None) -> Outcome:
         errors = self._ray.exceptions
         try:
-            outcome: Outcome = self._ray.get(reference)
+            returned: Outcome | Parcel = self._ray.get(reference)
         except errors.RayTaskError as error:
+            if is_full_disk(error.cause) and not self._ships:
+                raise error.cause from None
             return Outcome(error=f"{type(error.cause).__name__} on a worker: {error.cause}")
         except errors.RayError as error:
             return Outcome(error=f"its worker died each time that it was tried ({type(error).__name__})")
-        return outcome
+        return returned.unpacked(drafts) if isinstance(returned, Parcel) else returned
 
 
-def _perform_in_ray(task: Task, shipment: Mapping[Path, Any] | None, cwd: Path) -> Outcome:
+def _perform_in_ray(
+    task: Task, drafts: Path | None, shipment: Mapping[Path, Any] | None, cwd: Path
+) -> Outcome | Parcel:
     if shipment is None:
         with chdir(cwd):
-            return perform(task)
+            return perform(task, drafts)
     ray = ray_launcher.import_ray()
     store = Path(ray.get_runtime_context().get_temp_dir(), "noctule").resolve()
-    return perform_on_copies(task, lambda path: ray.get(shipment[path]), store, cwd)
+    return perform_on_copies(
+        task, lambda path: ray.get(shipment[path]), store, cwd, writes=drafts is not None
+    )

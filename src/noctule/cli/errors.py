@@ -1,6 +1,5 @@
 """How the commands tell of trouble."""
 
-import errno
 import logging
 import sys
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from noctule.errors import NoctuleError
+from noctule.storage import is_full_disk
 
 
 class StderrHandler(logging.Handler):
@@ -31,7 +31,7 @@ def one_line_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise  # The reader, such as `head`, has seen enough. Typer ends quietly.
     except OSError as error:
-        cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or error
+        cause = "the disk is full" if is_full_disk(error) else error.strerror or error
         _leave(f"error: {error.filename}: {cause}" if error.filename else f"error: {cause}")
 
 

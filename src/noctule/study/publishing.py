@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from noctule.errors import InputError
-from noctule.storage import atomically
+from noctule.storage import DRAFT_PREFIX, atomically
 
 MANIFEST = ".noctule-files"
-_DRAFT_PREFIX = ".partial-"
 # The files that make a folder look finished: they are the first to go and the last to come.
 _SEALS = ("metrics.json", "run.json", "results.csv", "report.html")
 
@@ -31,7 +30,7 @@ def publishing(folder: Path, overwrite: bool = False, only: Collection[str] = ()
             require_free(folder)  # Something else may have made the folder meanwhile.
         return
     # The folder itself must stay: it may be a mount point, or the current one.
-    with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=folder) as staging:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as staging:
         yield Path(staging)
         require_free(folder, overwrite)
         _move_in(Path(staging), folder, only)
@@ -42,7 +41,7 @@ def require_free(folder: Path, overwrite: bool = False) -> None:
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
-    names = [path.name for path in folder.iterdir() if not path.name.startswith(_DRAFT_PREFIX)]
+    names = [path.name for path in folder.iterdir() if not path.name.startswith(DRAFT_PREFIX)]
     if overwrite or not names:
         return
     if MANIFEST in names:
