@@ -57,7 +57,8 @@ def advise(standings: Standings) -> Advice:
             costs.append(f"On {setting}, slowdown is {show_change(SLOWDOWN, ratio)}")
 
     remarks = []
-    for name in ratios[ratios[SLOWDOWN] < ratios[SLOWDOWN][choice]].nsmallest(3, SLOWDOWN).index:
+    shown = ratios[SLOWDOWN].round(2)
+    for name in shown[shown < shown[choice]].nsmallest(3).index:
         ratio = ratios[SLOWDOWN][name]
         reason = objections.get(name) or (
             "its gain is within the noise" if standings.high[SLOWDOWN][name] >= 1 else f"{choice} saves more"

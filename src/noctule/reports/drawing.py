@@ -23,6 +23,7 @@ _STYLE: Any = {
     "axes.titlesize": 10.5,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # Working it out takes a seventh of the drawing time.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": FAINT,

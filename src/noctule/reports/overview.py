@@ -53,9 +53,15 @@ def pareto_figure(standings: Standings, colour: dict[str, str]) -> Figure:
         if metric == ENERGY:
             shown = pd.concat([shown, pd.Series([standings.floor])])
             axes.axhline(standings.floor, color=FAINT, linestyle=":")
-            floor = f" {standings.study.baseline}'s floor"
-            axes.text(
-                0, standings.floor, floor, color=FAINT, va="bottom", transform=axes.get_yaxis_transform()
+            axes.annotate(
+                f"{short(standings.study.baseline)}'s floor",
+                (0.5, standings.floor),
+                (0, -3),
+                axes.get_yaxis_transform(),
+                "offset points",
+                color=FAINT,
+                ha="center",
+                va="top",
             )
         axes.set(xlabel="Slowdown", ylabel=MEASURES[metric].label)
         axes.set_title(f"{MEASURES[metric].label} against slowdown")
