@@ -5,7 +5,8 @@ FROM --platform=linux/amd64 ${BATSIM_IMAGE} AS batsim-makers
 FROM python:3.11-slim AS noctule
 ARG EXTRAS=cluster
 COPY . /source
-RUN pip install --no-cache-dir "/source[${EXTRAS}]" && install -d -m 1777 /home/noctule
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]" \
+    && install -d -m 1777 /home/noctule
 ENV HOME=/home/noctule USER=noctule NUMBA_CACHE_DIR=/home/noctule/numba OMP_NUM_THREADS=1
 WORKDIR /study
 # Commands run as the owner of the mounted folder, so results belong to whoever called them.
