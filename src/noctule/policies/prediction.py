@@ -76,6 +76,7 @@ class Predictor(Part):
     """The three switches say where estimates stand in for limits.
 
     A running job that outlives its estimate gets a longer one, in Tsafrir's `steps` or its `limit` at once.
+    Under a power cap that falls, estimates only order the queue: an overrun would take the machine over it.
     """
 
     for_order: bool = True
@@ -86,12 +87,14 @@ class Predictor(Part):
     def attach(self, binding: Binding) -> None:
         plan = binding.state.plan
         plan.order_on_estimates = self.for_order
-        plan.backfill_on_estimates = self.for_backfill
-        plan.running_on_estimates = self.for_running
+        cap_w = binding.state.cap.watts[: binding.state.cap.count]
+        cap_falls = bool((cap_w[1:] < cap_w[:-1]).any())
+        plan.backfill_on_estimates = self.for_backfill and not cap_falls
+        plan.running_on_estimates = self.for_running and not cap_falls
         self.attach_model(binding)
         correction = binding.memory(_Correction, in_steps=self.correction == "steps")
         binding.on(Stage.QUEUED, _outgrow_checkpoint, correction)
-        if self.for_running:
+        if plan.running_on_estimates:
             binding.on(Stage.PREPARE, _correct_overruns, correction)
             binding.on(Stage.WAKE, _await_overrun, correction)
 

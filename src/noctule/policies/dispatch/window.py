@@ -7,6 +7,7 @@ import numpy as np
 from noctule.model.bitsets import count_in
 from noctule.model.codes import Pool, Stage, Status
 from noctule.model.compiled import Hook, compiled, inlined
+from noctule.model.pace import length_s
 from noctule.model.state import EQUIPMENT, POOLS, State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.claims import claim_on_node
@@ -45,12 +46,12 @@ def order_by_worth(state: State, window: Window, _: int) -> int:
     jobs, cap = state.jobs, state.cap
     room_w = max(cap.watts[cap.step] - cap.idle_w, 1.0) if cap.count else math.inf
     for job in state.waiting.items[: state.waiting.count]:
-        span_s = waiting_span_s(state, job)
+        run_s = length_s(state, job, state.plan.order_on_estimates)
         share = max(jobs.size[job] / state.hosts.count, most_extra_w(state, job, 0) / room_w)
         for kind in range(EQUIPMENT if state.shares_nodes else 0):
             share = max(share, jobs.equipment[job, kind] * jobs.size[job] / max(window.equipment[kind], 1.0))
         by_wait = window.objective != Objective.MAKESPAN
-        jobs.score[job] = span_s * share / _weight(state, window, job) if by_wait else -span_s
+        jobs.score[job] = run_s * share / _weight(state, window, job) if by_wait else -run_s
     sort_queue(state, math.inf)
     return 0
 
@@ -156,8 +157,8 @@ def problem_of(state: State, window: Window, chosen: Ints, with_nodes: bool) -> 
         _fill_nodes(state, time_s, spare)
     figures, demand = np.zeros((3, len(chosen))), np.zeros((len(chosen), POOLS))
     _fill_jobs(state, window, chosen, figures, demand)
-    length_s, due_s, weight = figures
+    span_s, due_s, weight = figures
     unit_hosts = np.maximum(state.jobs.unit_hosts[chosen], 1)
     unit = np.column_stack((np.ones(len(chosen)), state.jobs.equipment[chosen])) * unit_hosts[:, None]
     units, release_s = state.jobs.size[chosen] // unit_hosts, window.release_s[chosen]
-    return Problem(window.objective, time_s, spare, length_s, release_s, due_s, weight, demand, units, unit)
+    return Problem(window.objective, time_s, spare, span_s, release_s, due_s, weight, demand, units, unit)
