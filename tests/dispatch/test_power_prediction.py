@@ -65,6 +65,17 @@ def test_caution_alone_neither_slows_nor_rejects_a_job():
     assert not schedule.attempts.level.any()
 
 
+def test_only_what_a_like_request_drew_can_have_a_job_rejected():
+    # One-host jobs add 300 W. Four hosts like that would pass the cap even at the lowest frequency.
+    def rejected(wide_w):
+        jobs = [(100 * job, 1, 50, 50) for job in range(20)] + [(5000, 4, 50, 50), (6000, 4, 50, 50)]
+        columns = {"power_w": [400] * 20 + [wide_w] * 2}
+        return list(play(case(4, jobs, columns=columns, power_cap_w=Steps.constant(720))).rejected)
+
+    assert rejected(440) == []
+    assert rejected(1600) == [21]
+
+
 def test_a_running_job_gives_up_its_margin():
     # Jobs add 50 W or 150 W. The cap leaves 290 W: room for a bound beside a mean, and not for two bounds.
     jobs = [(100 * job, 1, 50, 50) for job in range(40)] + [(5000, 1, 500, 50), (5020, 1, 50, 50)]

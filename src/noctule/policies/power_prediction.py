@@ -34,6 +34,7 @@ class History(Struct):
     calibrated: int  # The value of `measured` when `margin` was set.
     margin: float  # In spreads.
     turn: int
+    highest_cap_w: Floats = sized("cap_steps")  # From each step on.
     errors: Floats = sized(_BINS)
 
     key: Ints = sized(_CIRCLES, 1 << _SLOT_BITS)
@@ -83,27 +84,31 @@ def _join_circles(state: State, history: History, job: int) -> None:
 
 
 @compiled
-def _most_that_fits(state: State, job: int) -> float:
-    """The intensity at which the job alone would reach the lowest cap."""
-    usual_w = state.groups.extra_w[:, 0].max() * state.jobs.size[job]
-    return float((state.cap.lowest_w - state.cap.idle_w) / usual_w * (1 - 1e-9))
+def _most_that_fits(state: State, job: int, cap_w: float, level: int) -> float:
+    """The intensity at which the job alone would reach that cap, at that frequency level."""
+    usual_w = max(state.groups.extra_w[:, level].max() * state.jobs.size[job], 1e-9)
+    return float((cap_w - state.cap.idle_w) / usual_w * (1 - 1e-9))
 
 
 @compiled
 def _predict(state: State, history: History, job: int) -> None:
-    mean, variance = 1.0, _FIRST_SPREAD**2
+    mean, variance, narrowest = 1.0, _FIRST_SPREAD**2, _EVERYONE
     for kind in range(_CIRCLES):
         key = history.circles[job, kind]
         slot = _slot(key)
         if key and history.key[kind, slot] == key:
-            count = history.count[kind, slot]
+            count, narrowest = history.count[kind, slot], kind
             mean += (history.mean[kind, slot] - mean) * count / (count + _WIDER_WEIGHT)
             trust = (count - 1) / (count - 1 + _WIDER_SPREAD_WEIGHT)
             variance += (history.variance[kind, slot] - variance) * trust
     spread = math.sqrt(variance) + _LEAST_SPREAD
     bound = max(mean + history.margin * spread, _LEAST_SPREAD)
-    if state.cap.count:  # Caution alone never slows a job down or has it rejected.
-        bound = min(bound, max(mean, _most_that_fits(state, job)))
+    if state.cap.count:
+        if narrowest < _REPEAT:  # What other kinds of job drew is too little to reject this one on.
+            cap_w = history.highest_cap_w[state.cap.step]
+            mean = min(mean, max(_most_that_fits(state, job, cap_w, state.groups.levels - 1), 1.0))
+        # Caution alone never slows a job down or has it rejected.
+        bound = min(bound, max(mean, _most_that_fits(state, job, state.cap.lowest_w, 0)))
     history.expected[job], history.spread[job] = mean, spread
     state.jobs.intensity[job] = history.bound[job] = bound
 
@@ -203,7 +208,8 @@ class PowerHistory(Part):
     keep_margin: bool = False
 
     def attach(self, binding: Binding) -> None:
-        history = binding.memory(History, coverage=self.coverage, margin=2.0)
+        highest_cap_w = np.maximum.accumulate(binding.state.cap.watts[::-1])[::-1]
+        history = binding.memory(History, coverage=self.coverage, margin=2.0, highest_cap_w=highest_cap_w)
         binding.on(Stage.ENDED, _learn, history)
         binding.on(Stage.QUEUED, _greet, history)
         binding.on(Stage.PREPARE, _refresh, history)
