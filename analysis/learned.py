@@ -1,12 +1,13 @@
-"""The tables and the figure of docs/learned-schedulers.md.
+"""The tables and the figures of docs/learned-schedulers.md.
 
-python analysis/learned.py logs | unequal | failures | ablations | front | speed
+python analysis/learned.py logs | unequal | failures | ablations | front | speed | training
 
-Each but the last plays a campaign file for its metrics alone; `noctule campaign` also keeps every run.
+Each of the first five plays a campaign file for its metrics alone; `noctule campaign` also keeps every run.
 """
 
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -16,10 +17,12 @@ import pandas as pd
 from noctule.campaigns.plan import read_plan
 from noctule.campaigns.running import case_of
 from noctule.engine.simulation import Simulation, simulate
+from noctule.learning.training import train
 from noctule.model.platform import Platform
 from noctule.model.scenario import Site
 from noctule.policies.graph.order import brain_of
 from noctule.policies.loading import load_scheduler
+from noctule.reports.drawing import FAINT, INK, blank, house_style, panels
 from noctule.study.inputs import Inputs, load_scenario
 from noctule.study.metrics import measure
 from noctule.study.statistics import geometric_mean, hypervolume, pareto_set, stratified_interval
@@ -32,6 +35,8 @@ WAITS = {
 }
 ENERGY = {"energy_j": "Energy"}
 WASTE = {"wasted_node_s": "Waste", "lost_work_node_s": "Lost work"}
+FIGURES = Path(__file__).parents[1] / "docs/figures"
+OURS, THEIRS = "#0072b2", "#e69f00"
 REFERENCE = 1.1  # The corner of the hypervolume, as a ratio to easy-daly in each objective.
 
 
@@ -55,17 +60,32 @@ def ratios(results: pd.DataFrame, baseline: str, metrics: dict[str, str]) -> pd.
     return table.div(table.loc[baseline], level="workload").rename(columns=metrics)
 
 
+def draw_headline(means: pd.DataFrame) -> None:
+    with house_style():
+        figure = blank(2.5)
+        colours = [OURS if name in ("gnn-rl", "harmonic") else "#b8c1cc" for name in means.index]
+        for axes, title in zip(panels(figure, 1, 5, sharey=True), (WAITS | ENERGY).values(), strict=True):
+            axes.bar_label(axes.barh(means.index, means[title], color=colours), fmt="%.2f", padding=-26)
+            for label, colour in zip(axes.texts, colours, strict=True):
+                label.set_color("white" if colour == OURS else INK)
+            axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
+            axes.set(title=title, xticks=[0, 1], xticklabels=["0", "easy"])
+            axes.grid(False)
+        figure.axes[0].invert_yaxis()
+        note = "Ratios to always-on EASY; lower is better. Geometric means over four logs unseen in training."
+        figure.supxlabel(note, color=FAINT, fontsize="medium")
+        figure.savefig(FIGURES / "learned.png")
+
+
 def logs() -> None:
     results = play("learned")
     easy = results.query("scheduler == 'easy'").set_index("workload")
     table, runs = ratios(results, "easy", WAITS | ENERGY), results.set_index(["scheduler", "workload"])
     saved = runs["energy_j"].rsub(easy["energy_j"], level="workload")
     table["Of the floor's saving"] = saved.div(easy["energy_j"] - easy["energy_floor_j"], level="workload")
-    show(
-        table.clip(lower=0)
-        .groupby(level="scheduler", sort=False)
-        .agg(lambda each: float(geometric_mean(each)))
-    )
+    means = table.clip(lower=0).groupby("scheduler", sort=False).agg(lambda each: float(geometric_mean(each)))
+    show(means)
+    draw_headline(means.loc[["easy-sleep", "wfp3", "saf", "tuned-mix", "gnn-rl", "harmonic"]])
     table["Coverage"] = runs["interval_coverage"]
     for scheduler in ("harmonic", "gnn-rl", "easy-sjbf"):
         show(table.loc[scheduler].rename_axis(scheduler))
@@ -99,12 +119,8 @@ def ablations() -> None:
 
 
 def front() -> None:
-    from matplotlib.figure import Figure
-
-    from noctule.reports.drawing import house_style
-
     table = ratios(play("learned-front"), "easy-daly", WAITS | ENERGY | WASTE).droplevel("workload")
-    families = {"harmonic": "#0072b2", "tuned-mix": "#e69f00"}
+    families = {"harmonic": OURS, "tuned-mix": THEIRS}
     members = {name: table[table.index.str.startswith(name)] for name in families}
     show(table)
     volumes = {
@@ -119,8 +135,8 @@ def front() -> None:
     }
     print(pd.DataFrame(volumes).T.to_string())
     with house_style():
-        figure = Figure(figsize=(11, 3.6), layout="constrained")
-        for axes, title in zip(figure.subplots(1, 3), ("Energy", "Waste", "Lost work"), strict=True):
+        figure = blank(3.6)
+        for axes, title in zip(panels(figure, 1, 3), ("Energy", "Waste", "Lost work"), strict=True):
             for name, rows in members.items():
                 best = pareto_set(rows[["Slowdown", "Energy", "Waste"]])
                 axes.scatter(rows["Slowdown"][best], rows[title][best], color=families[name], label=name)
@@ -128,7 +144,7 @@ def front() -> None:
             axes.scatter(1, 1, color="#3e4c59", marker="s", label="easy-daly")
             axes.set(title=f"{title}, as a ratio to easy-daly", xlabel="Mean bounded slowdown, as a ratio")
         figure.axes[0].legend(loc="upper left")
-        figure.savefig(Path(__file__).parents[1] / "docs/figures/learned-front.png")
+        figure.savefig(FIGURES / "learned-front.png")
 
 
 def decision_ms(scheduler: str, waiting: int = 10_000) -> tuple[float, float]:
@@ -166,7 +182,17 @@ def speed() -> None:
     show(pd.DataFrame(rows, ["Jobs per CPU second", "Median round, ms", "Longest round, ms"]).T)
 
 
+def training() -> None:
+    """It needs no logs. A step is 32 submissions."""
+    settings = {"teacher.generations": 0, "window_jobs": 3000, "ppo.iterations": 5, "ppo.validations": 1}
+    settings |= {"ppo.steps": 4000, "ppo.minibatch": 500, "ppo.environments": 16}
+    for runners in (1, 2):
+        with tempfile.TemporaryDirectory() as out:
+            rate = train("train-example", out, settings | {"ppo.runners": runners}).steps_per_s
+        print(f"Remote env runners: {runners}. Training steps a second: {rate:,.0f}.", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (logs, unequal, failures, ablations, front, speed)}
+    parts = {part.__name__: part for part in (logs, unequal, failures, ablations, front, speed, training)}
     for part in sys.argv[1:] or parts:
         parts[part]()

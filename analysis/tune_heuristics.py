@@ -1,6 +1,6 @@
 """Tunes the heuristic rivals of the learned schedulers, and prints them as entries for a campaign file.
 
-python analysis/tune_heuristics.py test-logs | unequal | failures
+python analysis/tune_heuristics.py identical | unequal | failures
 """
 
 import json

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from noctule.policies import (
+    AwaitSoundNodes,
     Compact,
     Easy,
     Headroom,
@@ -29,7 +30,7 @@ scheduler = Scheduler(
     ),
     admit=Headroom(),
     backfill=Easy(candidates="score"),
-    place=(LearnedGroups(), RiskPlacement(), Compact()),
+    place=(LearnedGroups(), RiskPlacement(), AwaitSoundNodes(), Compact()),
     power=(LearnedSleep(), LearnedFrequency()),
     recover=(RiskCheckpoint(), LearnedRisk()),
 )

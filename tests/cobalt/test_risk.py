@@ -6,6 +6,7 @@ from noctule.engine.simulation import Simulation
 from noctule.model.scenario import Outages
 from noctule.policies import (
     AvoidAlarms,
+    AwaitSoundNodes,
     LearnedAlarms,
     RiskCheckpoint,
     RiskPlacement,
@@ -66,6 +67,22 @@ def test_a_large_job_is_kept_off_the_lemon_and_a_small_one_takes_it():
     jobs = [(0, 3, 80_000, 80_000), (90_000, 1, 60, 60)]
     schedule = play(case(4, jobs, past_outages=LEMON), place=RiskPlacement())
     assert [list(each) for each in hosts(schedule)] == [[1, 2, 3], [0]]
+
+
+@pytest.mark.parametrize(
+    ("options", "start_s"),
+    [({}, 600), ({"patience": 0}, 10), ({"longest_s": 500}, 10), ({"above": 4}, 10)],
+)
+def test_a_large_job_waits_until_it_can_do_without_the_lemon(options, start_s):
+    scenario = case(4, [(0, 1, 600, 600), (10, 3, 80_000, 80_000)], past_outages=LEMON)
+    schedule = play(scenario, place=(RiskPlacement(), AwaitSoundNodes(**{"above": 1.5} | options)))
+    assert spans(schedule)[1][0] == start_s
+    assert (0 in hosts(schedule)[1]) == (start_s == 10)
+
+
+def test_a_job_that_needs_the_lemon_takes_it_once_nothing_else_runs():
+    scenario = case(4, [(0, 4, 80_000, 80_000)], past_outages=LEMON)
+    assert spans(play(scenario, place=(RiskPlacement(), AwaitSoundNodes(above=1)))) == [(0, 80_000)]
 
 
 def test_steering_can_be_changed_during_a_run():

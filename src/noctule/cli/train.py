@@ -49,5 +49,7 @@ def train(
         typer.echo("Nothing did better on the validation windows, so the starting weights are kept.")
     else:
         typer.echo(f"Validation loss fell from {result.start['loss']:.3f} to {result.chosen['loss']:.3f}.")
+    if result.steps_per_s:
+        typer.echo(f"PPO made {result.steps_per_s:,.0f} steps a second.")
     typer.echo(f"Model card: {out / 'card.md'}")
     typer.echo(f"To use:     --set order.weights={result.weights}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ class Training:
     progress: pd.DataFrame  # A row for each generation and iteration; validated ones have a `loss`.
     start: Mapping[str, float]
     chosen: Mapping[str, float]
+
+    @property
+    def steps_per_s(self) -> float | None:
+        """PPO's, by the wall clock, in the median iteration. It counts both sampling and learning."""
+        return float(self.progress["steps_per_s"].median()) if "steps_per_s" in self.progress else None
 
 
 def train(
@@ -167,7 +173,9 @@ def _reinforce(
     report = progress("PPO", settings.iterations)
     with ppo.learning(course, network, settings, recipe.seed + done) as learner:
         for step in range(done + 1, settings.iterations + 1):
+            started_s = time.perf_counter()
             figures = learner.iterate()
+            figures["steps_per_s"] = settings.steps / (time.perf_counter() - started_s)
             journal.keep("network", learner.state())
             if _is_due(step, settings.iterations, settings.validations):
                 _validate(journal, "ppo", step, teacher | network.exported(), validation, figures)

@@ -36,6 +36,7 @@ _HOMES = {
     ".recovery": ("Checkpoint", "Requeue"),
     ".scheduler": ("Scheduler",),
     ".sleep": ("SleepWhenIdle", "WakeAhead", "WarmReserve"),
+    ".uncertainty.holding": ("AwaitSoundNodes",),
     ".uncertainty.risk": ("RiskCheckpoint", "RiskPlacement"),
     ".uncertainty.run_time": ("Probabilistic",),
     ".unreserved": ("Greedy", "NoBackfill"),

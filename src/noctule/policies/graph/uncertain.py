@@ -6,12 +6,15 @@ from noctule.model.codes import Stage
 from noctule.model.compiled import Hook, inlined
 from noctule.model.state import State
 from noctule.model.struct import Struct
-from noctule.policies.graph.layout import Choice
+from noctule.policies.graph.layout import Choice, Feature
 from noctule.policies.graph.memory import Brain
 from noctule.policies.graph.order import brain_of
 from noctule.policies.part import Binding, Part
+from noctule.policies.uncertainty.holding import Holding
 from noctule.policies.uncertainty.risk import Risk, risk_settings
 from noctule.policies.uncertainty.run_time import RunTimes, run_time_model
+
+_PATIENCE_REACH = 20.0  # The factor on patience from a balanced preference to the resilience end.
 
 
 class _Forecasts(Struct):
@@ -51,15 +54,22 @@ def _factor(choice: float, reach: float) -> float:
 def _steer(state: State, steering: _Steering, job: int) -> int:
     risk, choices = steering.risk, steering.brain.choices
     if risk.hazards.background:
-        risk.checkpoint_scale = _factor(choices[job, Choice.CHECKPOINT], 0.25)
+        risk.checkpoint_scale = _factor(choices[job, Choice.CHECKPOINT], 0.1)
         risk.steering = _factor(choices[job, Choice.SAFETY], 1.5)
         risk.shielding = 0.6 * _factor(choices[job, Choice.SHIELDING], 0.5)
     return 1
 
 
 class LearnedRisk(Part):
-    """The network sets the options of `RiskPlacement` and `RiskCheckpoint` anew for each job."""
+    """The network sets the options of `RiskPlacement` and `RiskCheckpoint` anew for each job.
+
+    The preference scales the patience of `AwaitSoundNodes`, which holds no job past the guard.
+    """
 
     def attach(self, binding: Binding) -> None:
-        steering = binding.memory(_Steering, brain=brain_of(binding), risk=risk_settings(binding))
-        binding.on(Stage.ADMIT, _steer, steering)
+        brain = brain_of(binding)
+        binding.on(Stage.ADMIT, _steer, binding.memory(_Steering, brain=brain, risk=risk_settings(binding)))
+        for holding in binding.memories:
+            if isinstance(holding, Holding):
+                holding.patience *= _PATIENCE_REACH ** (brain.features[Feature.RESILIENCE] / 2)
+                holding.longest_s = min(holding.longest_s, brain.guard_s)

@@ -65,7 +65,9 @@ def look_ahead(state: State, hazards: Hazards, from_s: float, span_s: float) -> 
     rhythm = _rhythm(hazards, from_s, span_s)
     quiet = (min(from_s, state.now_s) - hazards.learned_s) * state.nodes.count  # Since the last failure.
     if quiet > 0:
-        hazards.background = min(hazards.background, hazards.blamed[_CAUSES] / (hazards.exposure[_CAUSES] + quiet))
+        hazards.background = min(
+            hazards.background, hazards.blamed[_CAUSES] / (hazards.exposure[_CAUSES] + quiet)
+        )
     hazards.common_rate, own_rate = hazards.background * rhythm, 0.0
     for cause in range(_CAUSES):
         fades = max(span_s, 1.0) / _FADE_S[cause]
