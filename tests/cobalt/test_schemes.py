@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.paper import case, hosts, machine, play, spans, starts
+from typer.testing import CliRunner
 
+from noctule.cli import app
 from noctule.model.scenario import Steps
 from noctule.policies import (
     Balanced,
@@ -72,6 +74,14 @@ def test_unfair_jobs_are_those_that_later_arrivals_put_off():
     table = fair_starts(scenario, "sjf")
     assert table["unfair"].tolist() == [False, True, False]
     assert table["fair_start_s"].tolist() == [0, 100, 100]
+
+
+@pytest.mark.parametrize(("guard_s", "unfair"), [("inf", 1), ("5", 0)])
+def test_the_command_counts_unfair_jobs(tmp_path, guard_s, unfair):
+    log = tmp_path / "log.csv"
+    log.write_text("job_id,submit_s,size,run_s,limit_s\na,0,1,100,100\nb,1,1,50,50\nc,2,1,10,10\n")
+    arguments = ["unfair", str(log), "--scheduler", "sjf", "--set", f"order.guard_s={guard_s}"]
+    assert f"Unfair jobs: {unfair} of 3" in CliRunner().invoke(app, arguments).output
 
 
 def test_a_job_blocks_the_whole_of_its_partition():

@@ -22,6 +22,7 @@ COMMANDS = (
     "campaign",
     "tune",
     "coschedule",
+    "unfair",
     "kjs",
     "train",
     "report",
@@ -74,8 +75,10 @@ def _guarded(command: "Callable[..., None]") -> "Callable[..., None]":
 
 for _name in COMMANDS:
     # A module named `list` would hide the built-in here.
-    _function = "listing" if _name == "list" else _name
-    app.command(_name)(_guarded(getattr(import_module(f"noctule.cli.{_function}"), _function)))
+    _module = "listing" if _name == "list" else _name
+    _function = getattr(import_module(f"noctule.cli.{_module}"), _module)
+    # Without a short help, the list of commands would cut each line off.
+    app.command(_name, short_help=_function.__doc__.partition("\n")[0])(_guarded(_function))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Unfair jobs: those that start later than they would have if no job had come after them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,17 @@ from noctule.study.jobs import job_table
 from noctule.study.runs import SchedulerSource, load_policy
 
 
-def fair_starts(scenario: Scenario, scheduler: SchedulerSource, sample: int | None = 500) -> pd.DataFrame:
+def fair_starts(
+    scenario: Scenario,
+    scheduler: SchedulerSource,
+    sample: int | None = 200,
+    settings: Mapping[str, object] | None = None,
+) -> pd.DataFrame:
     """A row for each job of an evenly spaced sample: `job_id`, `start_s`, `fair_start_s` and `unfair`.
 
     Each row may cost a simulation of the log up to that job. `fair_start_s` is at most `start_s`.
     """
-    jobs = job_table(simulate(scenario, load_policy(scheduler, {})))
+    jobs = job_table(simulate(scenario, load_policy(scheduler, settings or {})))
     next_submit_s = jobs["submit_s"].shift(-1)
     jobs = jobs[jobs["attempts"] > 0]
     if sample is not None and sample < len(jobs):
@@ -26,7 +32,7 @@ def fair_starts(scenario: Scenario, scheduler: SchedulerSource, sample: int | No
     suspects = (jobs["start_s"] > jobs["ready_s"]) & (jobs["start_s"] >= next_submit_s[jobs.index])
     for job in jobs.index[suspects]:
         until_job = replace(scenario, workload=scenario.workload.window(0, job + 1))
-        simulation = Simulation.of(until_job, load_policy(scheduler, {}))
+        simulation = Simulation.of(until_job, load_policy(scheduler, settings or {}))
         simulation.advance(fair_s[job])
         attempts = simulation.engine.attempts
         own = attempts.job[: attempts.count] == job
