@@ -89,7 +89,7 @@ def test_cp_finds_the_enumerated_optimum(objective):
 def test_the_search_packs_what_no_greedy_rule_does():
     lengths_s = np.array([30, 30, 20, 20, 20])
     scenario = case(2, [(0, 1, length_s, length_s) for length_s in lengths_s])
-    for work_limit, makespan_s in ((0, 70), (0.003, 60)):
+    for work_limit, makespan_s in ((0, 70), (0.001, 60)):
         part = Cp(objective="makespan", work_limit=work_limit)
         assert max(starts(play(scenario, backfill=part)) + lengths_s) == makespan_s
 

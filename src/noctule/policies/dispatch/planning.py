@@ -28,16 +28,18 @@ class CpHybrid(Part):
 
     objective: Literal["wait", "weighted-wait", "tardiness", "makespan"] = "wait"
     window: PositiveInt = 10
-    work_limit: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.003
+    work_limit: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.001
     guard_s: PositiveFloat = 10 * 86400.0
 
     def attach(self, binding: Binding) -> None:
         platform = binding.site.platform
+        by_node = equipment_of(platform)[platform.node_group]
         window = binding.memory(
             Window,
             objective=Objective[self.objective.removeprefix("weighted-").upper()],
             by_queue=self.objective in ("weighted-wait", "tardiness"),
-            equipment=equipment_of(platform)[platform.node_group].sum(axis=0),
+            equipment=by_node.sum(axis=0),
+            equipped_hosts=(by_node[platform.host_node] > 0).sum(axis=0),
         )
         if not binding.hooks.count[Stage.ORDER]:
             binding.on(Stage.ORDER, order_by_worth, window)

@@ -26,6 +26,7 @@ class Window(Struct):
     objective: int
     by_queue: bool  # Whether a job weighs more the less wait its queue promises.
     equipment: Floats = sized(EQUIPMENT)  # The whole machine's.
+    equipped_hosts: Floats = sized(EQUIPMENT)  # On the nodes that have any.
 
     reserved: ReservedHosts  # For the overdue job.
     trial: ReservedHosts
@@ -49,7 +50,9 @@ def order_by_worth(state: State, window: Window, _: int) -> int:
         run_s = length_s(state, job, state.plan.order_on_estimates)
         share = max(jobs.size[job] / state.hosts.count, most_extra_w(state, job, 0) / room_w)
         for kind in range(EQUIPMENT if state.shares_nodes else 0):
-            share = max(share, jobs.equipment[job, kind] * jobs.size[job] / max(window.equipment[kind], 1.0))
+            if jobs.equipment[job, kind] > 0:  # It can use only the hosts beside that equipment.
+                share = max(share, jobs.size[job] * jobs.equipment[job, kind] / window.equipment[kind])
+                share = max(share, jobs.size[job] / window.equipped_hosts[kind])
         by_wait = window.objective != Objective.MAKESPAN
         jobs.score[job] = run_s * share / _weight(state, window, job) if by_wait else -run_s
     sort_queue(state, math.inf)
