@@ -15,10 +15,11 @@ from cobalt import print_table
 from noctule.campaigns.plan import read_plan
 from noctule.campaigns.running import case_of
 from noctule.engine.simulation import simulate
+from noctule.model.schedule import Schedule
 from noctule.policies.loading import load_scheduler
 from noctule.policies.portfolio import MEMBERS
-from noctule.study.jobs import job_table
-from noctule.study.metrics import measure
+from noctule.study.jobs import bounded_slowdown, job_times
+from noctule.study.metrics import core_metrics, measure
 
 WAITS = {
     "mean_bounded_slowdown": "Slowdown",
@@ -29,16 +30,17 @@ WAITS = {
 WINDOW_JOBS = 2000
 
 
-def play(campaign: str) -> Iterator[dict]:
+def play(campaign: str) -> Iterator[tuple[dict, Schedule]]:
     for task in read_plan(campaign).tasks:
-        schedule = simulate(case_of(task.point).scenario, load_scheduler(task.entrant.path))
-        jobs = job_table(schedule)
-        by_window = jobs["bounded_slowdown"].groupby(jobs.index // WINDOW_JOBS).sum() / len(jobs)
-        yield (
-            task.columns
-            | measure(schedule, jobs)
-            | {"by_window": by_window, "cpu_s": schedule.simulation_cpu_s}
-        )
+        yield task.columns, simulate(case_of(task.point).scenario, load_scheduler(task.entrant.path))
+
+
+def slowdown_by_window(schedule: Schedule) -> np.ndarray:
+    """What each window of jobs adds to the log's mean."""
+    times = job_times(schedule)
+    slowdowns = bounded_slowdown(times.end_s - times.ready_s, times.run_s)
+    slowdowns = slowdowns[~np.isnan(times.end_s)]
+    return np.bincount(np.arange(len(slowdowns)) // WINDOW_JOBS, slowdowns) / len(slowdowns)
 
 
 def ratios(results: pd.DataFrame) -> pd.DataFrame:
@@ -56,20 +58,23 @@ def show(table: pd.DataFrame) -> None:
 
 
 def orders() -> None:
-    results = pd.DataFrame(play("kjs"))
+    results = pd.DataFrame(
+        names | core_metrics(run) | {"by_window": slowdown_by_window(run), "cpu_s": run.simulation_cpu_s}
+        for names, run in play("kjs")
+    )
     fixed = results[results["scheduler"].isin(MEMBERS)].groupby("workload")["by_window"]
     hindsight = fixed.apply(lambda runs: np.min(list(runs), axis=0).sum()).rename("mean_bounded_slowdown")
     table = ratios(pd.concat((results, hindsight.reset_index().assign(scheduler="best per window"))))
-    show(geometric_means(table).join(table["Slowdown"].unstack()))
-    show(
-        (results.groupby("scheduler")["jobs"].sum() / results.groupby("scheduler")["cpu_s"].sum()).to_frame(
-            "Jobs/s"
-        )
-    )
+    show(geometric_means(table))
+    for figure in ("Slowdown", "Longest wait"):
+        print(figure)
+        show(table.pivot_table(figure, "scheduler", "workload", sort=False))
+    totals = results.groupby("scheduler", sort=False)[["jobs", "cpu_s"]].sum()
+    show((1e6 * totals["cpu_s"] / totals["jobs"]).to_frame("CPU microseconds a job"))
 
 
 def predictors() -> None:
-    results = pd.DataFrame(play("prediction"))
+    results = pd.DataFrame(names | measure(run) for names, run in play("prediction"))
     show(geometric_means(ratios(results)))
     for metric in ("prediction_accuracy", "underprediction_share", "interval_coverage"):
         print(metric)

@@ -6,6 +6,6 @@ from noctule.policies import Easy, Probabilistic, Scheduler
 scheduler = Scheduler(
     # Predictions are the look-ahead's run times. The orders and reservations go by requested limits.
     predict=Probabilistic(caution=0, for_order=False, for_backfill=False, for_running=False),
-    order=LookAhead(interval_s=2 * 3600),
+    order=LookAhead(),
     backfill=Easy(candidates="score"),
 )

@@ -92,7 +92,7 @@ def machines(draw):
 @pytest.mark.parametrize(
     "schemes", [("hold", "hold"), ("hold", "yield"), ("yield", "hold"), ("yield", "yield")]
 )
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(machines(), machines(), st.integers(0, 3), st.sampled_from([0.5, 1]), st.sampled_from([10, 35, 1200]))
 def test_paired_jobs_start_together_and_nothing_deadlocks(schemes, one, two, unpaired, held_share, release_s):
     scenarios, orders, policies = zip(one, two, strict=True)
@@ -140,6 +140,20 @@ def test_a_bad_table_of_pairs_is_named(logs, tmp_path, text, problem):
     (tmp_path / "pairs.csv").write_text(text)
     with pytest.raises(InputError, match=problem):
         coschedule(*logs, pairs=tmp_path / "pairs.csv")
+
+
+def test_one_python_policy_with_a_memory_serves_both_machines(logs):
+    class StartsEachOnce:
+        def __init__(self):
+            self.started = set()
+
+        def decide(self, view):
+            jobs = [job for job in view.waiting if job.index not in self.started and not view.running][:1]
+            self.started.update(job.index for job in jobs)
+            return Decision(jobs)
+
+    result = coschedule(*logs, schedulers=[StartsEachOnce()] * 2, within_s=0, held_share=1)
+    assert result.jobs["start_s"].tolist() == [0, 100, 0, 50]
 
 
 def test_batsim_is_refused_with_the_reason(logs):

@@ -9,16 +9,18 @@ from typer.testing import CliRunner
 
 from noctule.cli import app
 from noctule.engine.rehearsal import Rehearsal
-from noctule.engine.simulation import Simulation
+from noctule.engine.simulation import Simulation, simulate
 from noctule.errors import InputError
 from noctule.learning.kjs import Recipe, Windows, build_knowledge, explain_choices, fit
 from noctule.learning.lookahead import LookAhead
-from noctule.policies import Easy, KnowledgeBased, Oracle, Scheduler
+from noctule.policies import Easy, KnowledgeBased, NoBackfill, Oracle, Scheduler
 from noctule.policies.knowledge import KnowledgeBase
 from noctule.policies.loading import load_scheduler
 from noctule.policies.orders import TWO_DAYS_S
-from noctule.policies.portfolio import INDICATORS, MEMBERS
+from noctule.policies.portfolio import INDICATORS, MEMBERS, Portfolio
 from noctule.policies.queue_features import FEATURES, describe_state
+from noctule.policies.sketches import Sketches, sketch_members
+from noctule.study.inputs import Inputs, load_scenario
 from noctule.study.metrics import core_metrics
 
 # A made-up base, in which `easy` gains where under four jobs wait, and `sjf` where more do.
@@ -45,6 +47,8 @@ def test_a_rehearsal_with_the_true_future_is_each_members_own_run():
     arrivals = np.stack((future.submit_s, future.size, future.limit_s, future.work_s), axis=1)[: future.count]
     runs = [core_metrics(play(scenario, load_scheduler(member))) for member in MEMBERS]
     expected = pd.DataFrame(runs)[list(INDICATORS)].to_numpy()
+    jobs = scenario.workload.jobs
+    expected = expected * [len(jobs), len(jobs), 1, jobs["run_s"] @ jobs["size"], 1]
     assert len(np.unique(expected[:, 0])) > 6
     for _ in range(2):
         assert rehearsal.play(simulation.state, future.work_s, arrivals) == pytest.approx(expected)
@@ -59,7 +63,7 @@ def test_a_rehearsal_goes_on_from_running_and_waiting_jobs():
     outcomes = Rehearsal(8, TWO_DAYS_S).play(state, simulation.engine.future.work_s)
     simulation.advance()
     waits_s = state.jobs.start_s[waiting] - state.jobs.submit_s[waiting]
-    assert outcomes[MEMBERS.index("saf"), 1:3] == pytest.approx([waits_s.mean(), waits_s.max()])
+    assert outcomes[MEMBERS.index("saf"), 1:3] == pytest.approx([waits_s.sum(), waits_s.max()])
 
 
 @pytest.mark.parametrize(
@@ -78,19 +82,45 @@ def test_features_describe_the_queue():
         case(4, [(0, 3, 7200, 7200), (0, 2, 9, 3600), (3600, 4, 9, 3600)]), Scheduler()
     )
     simulation.advance(3600)
-    features = np.empty(len(FEATURES))
-    describe_state(simulation.state, 3000.0, features)
+    features = np.empty((len(MEMBERS), len(FEATURES)))
+    describe_state(simulation.state, Portfolio(guard_s=3000), Sketches(simulation.sizes), features)
     logs = np.log([2, 2.5, 1.75, 0.5**0.5, 1.5, 2, 3 * 3600 / 3660])
-    assert features == pytest.approx([*logs[:3], 0.25, 0, 0, logs[3], 1, *logs[4:6], 0.5, logs[6]])
+    assert features[0, :12] == pytest.approx([*logs[:3], 0.25, 0, 0, logs[3], 1, *logs[4:6], 0.5, logs[6]])
+
+
+def test_a_sketch_with_true_estimates_is_the_members_run_without_backfilling():
+    random = np.random.default_rng(0)
+    sizes, runs_s = random.integers(1, 9, 60), random.integers(1, 999, 60)
+    running = [(0, 4, run_s, run_s) for run_s in (700, 50, 300, 900, 20, 400, 800, 100)]
+    scenario = case(32, [*running, *((1, size, run, run) for size, run in zip(sizes, runs_s, strict=True))])
+    simulation = Simulation.of(scenario, Scheduler())
+    simulation.advance(1)
+    sketches = Sketches(simulation.sizes)
+    sketch_members(simulation.state, TWO_DAYS_S, sketches)
+    members = ("easy", "sjf", "saf", "f1", "f4")
+    runs = (play(scenario, order=load_scheduler(member).order, backfill=NoBackfill()) for member in members)
+    waits_s = np.array([core_metrics(run)["mean_wait_s"] for run in runs])
+    sketched = 1 + sketches.outcomes[list(map(MEMBERS.index, members)), INDICATORS.index("mean_wait_s")]
+    assert len(set(waits_s)) == len(members)
+    assert sketched / sketched[0] == pytest.approx(waits_s / waits_s[0])
 
 
 def test_the_fit_recovers_a_quadratic():
-    features = np.random.default_rng(0).uniform(-1, 1, (600, len(FEATURES)))
-    effect = 0.3 * features[:, 0] * features[:, 3]
-    outcomes = np.full((600, len(MEMBERS), len(INDICATORS)), 100.0)
-    outcomes[:, 2, 0], outcomes[:, 4, 0] = 100 * (1 + effect), 100 * (1 - effect)
-    base = fit([Windows("made", features, outcomes)], Recipe(ridge=1e-6))
-    assert base.predict(features)[:, 2, 0] == pytest.approx(effect, abs=1e-3)
+    features = np.random.default_rng(0).uniform(-1, 1, (600, len(MEMBERS), len(FEATURES)))
+    outcomes = np.zeros((600, len(MEMBERS), len(INDICATORS)))
+    outcomes[:, 2, 0] = 0.3 * features[:, 2, 0] * features[:, 2, -1]
+    outcomes[:, 4, 1] = 0.1 - features[:, 4, 5] ** 2
+    base = fit([Windows("made", features, outcomes, np.ones(600))], Recipe(ridge=1e-6))
+    assert base.predict(features) == pytest.approx(outcomes, abs=1e-3)
+
+
+def test_the_shipped_base_beats_every_member_on_the_synthetic_log():
+    scenario = load_scenario(Inputs())
+    slowdowns = {
+        name: core_metrics(simulate(scenario, load_scheduler(name)))["mean_bounded_slowdown"]
+        for name in (*MEMBERS, "kjs")
+    }
+    assert min(slowdowns, key=slowdowns.get) == "kjs", slowdowns
 
 
 @pytest.mark.parametrize(("count", "margin", "shortest_first"), [(2, 0, False), (6, 0, True), (6, 5, False)])
@@ -124,6 +154,14 @@ def test_the_command_builds_a_base_that_kjs_uses_and_never_replaces_one_unasked(
     assert (choices.filter(like="cost_").idxmin(axis=1) == "cost_" + choices["member"]).all()
 
 
+def test_a_base_that_an_editor_has_saved_again_is_the_same(tmp_path):
+    text = json.dumps(json.loads(SAMPLE.read_text()), indent="\t", sort_keys=True)
+    (tmp_path / "saved.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    saved, sample = KnowledgeBase.read(tmp_path / "saved.json"), KnowledgeBase.read(SAMPLE)
+    assert np.array_equal(saved.coefficients, sample.coefficients)
+    assert np.array_equal(saved.standardisation, sample.standardisation)
+
+
 def test_a_log_without_a_queue_is_refused():
     with pytest.raises(InputError, match="jobs queue in only 0 windows"):
         build_knowledge([None], jobs="0:3")
@@ -132,8 +170,8 @@ def test_a_log_without_a_queue_is_refused():
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ({"format": 2}, "format"),
-        ({"degree": 2}, "needs 91 coefficients"),
+        ({"format": 2, "new_key": 0}, "no knowledge base of format 1"),
+        ({"degree": 2}, "needs 171 coefficients"),
         ({"features": {}}, "features must be"),
     ],
 )

@@ -17,7 +17,7 @@ from noctule.model.scenario import Site
 from noctule.model.state import State
 from noctule.model.struct import Floats, Ints
 from noctule.policies.easy import Easy
-from noctule.policies.portfolio import INDICATORS, MEMBERS, Portfolio, follow_member
+from noctule.policies.portfolio import INDICATORS, MEMBERS, Portfolio, count_job, follow_member, time_left_s
 from noctule.policies.scheduler import Scheduler
 
 ARRIVAL_COLUMNS = ("submit_s", "size", "limit_s", "run_s")
@@ -34,7 +34,7 @@ class Rehearsal:
         self._build(256)
 
     def play(self, state: State, run_s: Floats, arrivals: Floats = NO_ARRIVALS) -> Floats:
-        """A row of INDICATORS for each member, over the waiting jobs and the arrivals.
+        """A row of INDICATORS for each member, summed over the waiting jobs and the arrivals.
 
         `run_s` has the run time to assume for each job of the state, and `arrivals` rows of ARRIVAL_COLUMNS.
         """
@@ -79,10 +79,7 @@ def _load(twin: Engine, state: State, queue: Ints, run_s: Floats, arrivals: Floa
     own.jobs.count = own.ended.count = own.ended_seen = own.ranges.count = 0
     own.now_s = now_s
     for job in state.running.items[: state.running.count]:
-        done_s = jobs.saved_s[job] + jobs.done_s[job] + (now_s - jobs.paced_s[job]) * jobs.rate[job]
-        # A job that has outlived its prediction is given half of the time that its limit leaves.
-        left_s = run_s[job] - done_s if run_s[job] > done_s else (jobs.limit_s[job] - done_s) / 2
-        left_s /= jobs.rate[job]
+        left_s = time_left_s(state, job, run_s[job])
         _add(twin, now_s, jobs.size[job], max(jobs.expected_end_s[job] - now_s, left_s), left_s)
     submit_due(twin, now_s)
     hosts[0, 1] = 0
@@ -106,13 +103,7 @@ def _load(twin: Engine, state: State, queue: Ints, run_s: Floats, arrivals: Floa
 
 @compiled
 def _measure(own: State, first: int, began_s: float, outcome: Floats) -> None:
-    jobs, count, area = own.jobs, own.jobs.count - first, 0.0
+    jobs = own.jobs
     for job in range(first, jobs.count):
-        wait_s, run_s = jobs.start_s[job] - jobs.submit_s[job], jobs.run_s[job]
-        outcome[0] += max((wait_s + run_s) / max(run_s, 10.0), 1.0) / count
-        outcome[1] += wait_s / count
-        outcome[2] = max(outcome[2], wait_s)
-        outcome[3] += wait_s * run_s * jobs.size[job]
-        area += run_s * jobs.size[job]
-    outcome[3] /= area
-    outcome[4] = own.now_s - began_s
+        wait_s = jobs.start_s[job] - jobs.submit_s[job]
+        count_job(outcome, wait_s, jobs.run_s[job], jobs.size[job], jobs.end_s[job] - began_s)

@@ -1,5 +1,6 @@
 """Builds KJS's knowledge base from logs, and explains the choices that it makes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +18,11 @@ from noctule.model.scenario import Scenario
 from noctule.model.struct import Floats
 from noctule.policies.knowledge import Classifier, KnowledgeBase, KnowledgeBased, terms
 from noctule.policies.loading import load_scheduler
-from noctule.policies.orders import TWO_DAYS_S, SmallestArea
-from noctule.policies.portfolio import INDICATORS, MEMBERS, relative
+from noctule.policies.orders import SmallestArea
+from noctule.policies.portfolio import INDICATORS, MEMBERS, make_relative
 from noctule.policies.queue_features import FEATURES, describe_state
 from noctule.policies.scheduler import Scheduler
+from noctule.policies.sketches import Sketches
 from noctule.study.inputs import load_scenario
 from noctule.study.runs import inputs_of
 
@@ -28,15 +30,17 @@ _FEWEST_WINDOWS = 30
 
 
 class Recipe(Strict):
-    windows: int = Field(1500, ge=_FEWEST_WINDOWS)  # Tried on each log. Those with no queue are dropped.
-    window_jobs: int = Field(400, ge=0)
+    windows: int = Field(2500, ge=_FEWEST_WINDOWS)  # Tried on each log. Those with no queue are dropped.
+    window_jobs: int = Field(
+        5, ge=0
+    )  # Arrivals that a window takes in. Few, as the choice is soon made again.
     degree: int = Field(2, ge=1, le=3)
     ridge: float = Field(0.1, gt=0)
 
 
 class Windows(NamedTuple):
     log: str
-    features: Floats  # By window.
+    features: Floats  # By window, member and feature.
     outcomes: Floats  # By window, member and indicator.
 
 
@@ -48,26 +52,44 @@ def build_knowledge(
     return fit([simulate_windows(load_scenario(inputs_of(log, inputs)), checked) for log in logs], checked)
 
 
+def _kjs(settings: Mapping[str, object] | None = None) -> tuple[Scheduler, KnowledgeBased]:
+    policy = load_scheduler("kjs", settings)
+    if not isinstance(policy, Scheduler) or not isinstance(policy.order, KnowledgeBased):
+        raise InputError("the order of the scheduler kjs is not KnowledgeBased")
+    return policy, policy.order
+
+
 def simulate_windows(scenario: Scenario, recipe: Recipe) -> Windows:
     """A window starts from a state that smallest-area-first reached, and takes in the next arrivals."""
-    simulation = Simulation.of(scenario, Scheduler(order=SmallestArea()))
-    state, future = simulation.state, simulation.engine.future
-    rehearsal = Rehearsal(state.hosts.count, TWO_DAYS_S)
+    policy, order = _kjs()
+    simulation = Simulation.of(scenario, Scheduler(predict=policy.predict, order=SmallestArea()))
+    state, future, sketches = simulation.state, simulation.engine.future, simulation.bound.memory(Sketches)
+    rehearsal = Rehearsal(state.hosts.count, order.guard_s)
     jobs = np.stack((future.submit_s, future.size, future.limit_s, future.work_s), axis=1, dtype=float)
     jobs = jobs[: future.count]
+    due_s = [math.inf, *jobs[np.linspace(len(jobs) - 1, 0, recipe.windows).astype(int), 0]]
     features, outcomes = [], []
-    for time_s in np.unique(jobs[np.linspace(0, len(jobs) - 1, recipe.windows).astype(int), 0]):
-        simulation.advance(time_s)
+
+    # Within a round, since that is where `kjs` looks: after it, no waiting job is left that could start.
+    def take_window(_: int) -> None:
+        if state.now_s <= due_s[-1]:
+            return
+        while state.now_s > due_s[-1]:
+            due_s.pop()
         if 2 <= state.waiting.count <= LONGEST_QUEUE:
-            features.append(np.empty(len(FEATURES)))
-            describe_state(state, TWO_DAYS_S, features[-1])
+            features.append(np.empty((len(MEMBERS), len(FEATURES))))
+            describe_state(state, order.guard_s, sketches, features[-1])
             arrivals = jobs[state.jobs.count :][: recipe.window_jobs]
-            outcomes.append(
-                rehearsal.play(state, future.work_s, arrivals[arrivals[:, 1] <= state.hosts.count])
-            )
-    shape = -1, len(MEMBERS), len(INDICATORS)
+            arrivals = arrivals[arrivals[:, 1] <= state.hosts.count]
+            outcomes.append(rehearsal.play(state, future.work_s, arrivals))
+
+    simulation.bound.on_python(Stage.PREPARE, take_window)
+    simulation.bound.install()
+    simulation.advance()
     return Windows(
-        scenario.workload.name, np.reshape(features, (-1, len(FEATURES))), np.reshape(outcomes, shape)
+        scenario.workload.name,
+        np.reshape(features, (-1, len(MEMBERS), len(FEATURES))),
+        np.reshape(outcomes, (-1, len(MEMBERS), len(INDICATORS))),
     )
 
 
@@ -81,19 +103,24 @@ def fit(logs: Sequence[Windows], recipe: Recipe) -> KnowledgeBase:
             f"jobs queue in only {len(features)} windows of {', '.join(log.log for log in logs)}, and "
             f"{_FEWEST_WINDOWS} are needed; give a longer log or raise --load-factor"
         )
-    targets = relative(np.concatenate([log.outcomes for log in logs])).reshape(len(features), -1)
+    targets = np.concatenate([log.outcomes for log in logs])
+    for outcomes in targets:
+        make_relative(outcomes)
     slowdowns = [np.sqrt(log.outcomes[:, :, 0].mean(axis=1)) for log in logs if len(log.features)]
     weights = np.concatenate([each / each.mean() for each in slowdowns])
-    means, deviations = features.mean(axis=0).round(6), np.maximum(features.std(axis=0), 0.01).round(6)
-    values = terms(features, means, deviations, recipe.degree)
-    ridge = Ridge(alpha=recipe.ridge * len(features)).fit(values[:, 1:], targets, sample_weight=weights)
-    coefficients = np.column_stack((ridge.intercept_, ridge.coef_)).round(6)
-    by_member = coefficients.reshape(len(MEMBERS), len(INDICATORS), -1).tolist()
+    means, deviations = features.mean(axis=(0, 1)), np.maximum(features.std(axis=(0, 1)), 0.01)
+    standardisation = np.round([means, deviations], 5)
+    by_member = []
+    for member in range(len(MEMBERS)):
+        values = terms(features[:, member], standardisation, recipe.degree)[:, 1:]
+        ridge = Ridge(alpha=recipe.ridge * len(values)).fit(values, targets[:, member], sample_weight=weights)
+        by_member.append(np.column_stack((ridge.intercept_, ridge.coef_)).round(5).tolist())
     return KnowledgeBase(
+        format=1,
         logs=tuple(log.log for log in logs),
         windows=len(features),
         degree=recipe.degree,
-        features=dict(zip(FEATURES, zip(means, deviations, strict=True), strict=True)),
+        features=dict(zip(FEATURES, map(tuple, standardisation.T), strict=True)),
         polynomials={
             member: dict(zip(INDICATORS, rows, strict=True))
             for member, rows in zip(MEMBERS, by_member, strict=True)
@@ -110,9 +137,7 @@ def explain_choices(
     it at its mean. The `expected_` indicators are ratios to the portfolio's mean, and `cost_` columns give
     each member's weighted sum. The state's features follow.
     """
-    policy = load_scheduler("kjs", settings)
-    if not isinstance(policy, Scheduler) or not isinstance(order := policy.order, KnowledgeBased):
-        raise InputError("the order of the scheduler kjs is not KnowledgeBased")
+    policy, order = _kjs(settings)
     simulation = Simulation.of(load_scenario(inputs_of(workload, inputs)), policy)
     classifier = next(memory for memory in simulation.bound.memories if isinstance(memory, Classifier))
     times_s, members, states = [], [classifier.portfolio.member], []
@@ -127,7 +152,8 @@ def explain_choices(
     simulation.bound.install()
     simulation.advance()
 
-    base, features = KnowledgeBase.read(order.knowledge), np.reshape(states, (-1, len(FEATURES)))
+    base = KnowledgeBase.read(order.knowledge)
+    features = np.reshape(states, (-1, len(MEMBERS), len(FEATURES)))
     rows, before, after = np.arange(len(features)), members[:-1], members[1:]
 
     def gains(features: Floats) -> Floats:
@@ -137,7 +163,7 @@ def explain_choices(
     means, predicted = base.standardisation[0], base.predict(features)
     without = [gains(np.where(column, means, features)) for column in np.eye(len(FEATURES), dtype=bool)]
     reasons = np.argmin(without, axis=0)
-    sides = np.where(features[rows, reasons] > means[reasons], "high", "low")
+    sides = np.where(features[rows, after, reasons] > means[reasons], "high", "low")
     choices = {
         "time_s": times_s,
         "member": [MEMBERS[member] for member in after],
@@ -149,6 +175,6 @@ def explain_choices(
         pd.DataFrame(choices),
         pd.DataFrame(1 + predicted[rows, after], columns=INDICATORS).add_prefix("expected_"),
         pd.DataFrame(predicted @ order.weights, columns=MEMBERS).add_prefix("cost_"),
-        pd.DataFrame(features, columns=FEATURES),
+        pd.DataFrame(features[rows, after], columns=FEATURES),
     )
     return pd.concat(tables, axis=1)

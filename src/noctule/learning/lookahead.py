@@ -2,13 +2,13 @@
 
 import math
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import NonNegativeFloat
 
 from noctule.engine.rehearsal import Rehearsal
 from noctule.model.codes import Stage
 from noctule.model.struct import Struct
 from noctule.policies.part import Binding
-from noctule.policies.portfolio import Chooser, Portfolio, follow_member, relative
+from noctule.policies.portfolio import Chooser, Portfolio, follow_member, make_relative
 
 
 class _Choice(Struct):
@@ -20,7 +20,6 @@ class LookAhead(Chooser):
     """Takes the predictor's estimates for run times, and expects no further job."""
 
     interval_s: NonNegativeFloat = 7200.0
-    longest_wait_weight: float = Field(3.0, ge=0, allow_inf_nan=False)
 
     def attach(self, binding: Binding) -> None:
         state, weights = binding.state, self.weights
@@ -31,7 +30,8 @@ class LookAhead(Chooser):
             if state.waiting.count > 1 and state.now_s >= choice.decided_s + self.interval_s:
                 choice.decided_s = state.now_s
                 outcomes = rehearsal.play(state, state.jobs.estimate_s)
-                costs = relative(outcomes) @ weights
+                make_relative(outcomes)
+                costs = outcomes @ weights
                 if costs.min() < costs[choice.portfolio.member] - self.margin:
                     choice.portfolio.member = int(costs.argmin())
 

@@ -8,14 +8,16 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from noctule.errors import InputError
 from noctule.formats.files import Strict, parse_json, read_text, validated, writing
 from noctule.model.codes import Stage
-from noctule.model.compiled import Hook
+from noctule.model.compiled import Hook, compiled
 from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.part import Binding
 from noctule.policies.portfolio import INDICATORS, MEMBERS, Chooser, Portfolio, follow_member
 from noctule.policies.queue_features import FEATURES, describe_state
+from noctule.policies.sketches import Sketches
 
 _REACH = 2.5  # A feature counts as at most so many deviations from its mean: polynomials run wild outside.
 _FEATURES, _MEMBERS = len(FEATURES), len(MEMBERS)
@@ -26,14 +28,32 @@ def monomials(degree: int) -> Ints:
     return np.array(list(combinations_with_replacement(range(_FEATURES + 1), degree)))
 
 
-def terms(features: Floats, means: Floats, deviations: Floats, degree: int) -> Floats:
-    """The value of each monomial, for each row of features."""
-    standard = np.clip((features - means) / deviations, -_REACH, _REACH)
-    return np.asarray(np.insert(standard, 0, 1.0, axis=1)[:, monomials(degree)].prod(axis=2))
+@compiled
+def _expand(
+    features: Floats, standardisation: Floats, monomials: Ints, factors: Floats, values: Floats
+) -> None:
+    factors[0] = 1.0
+    for row in range(len(features)):
+        for index in range(_FEATURES):
+            standard = (features[row, index] - standardisation[0, index]) / standardisation[1, index]
+            factors[index + 1] = min(max(standard, -_REACH), _REACH)
+        for term in range(len(monomials)):
+            value = 1.0
+            for position in range(monomials.shape[1]):
+                value *= factors[monomials[term, position]]
+            values[row, term] = value
+
+
+def terms(features: Floats, standardisation: Floats, degree: int) -> Floats:
+    """The value of each monomial, in place of the last axis. `standardisation` has means and deviations."""
+    rows, powers = np.ascontiguousarray(features.reshape(-1, _FEATURES)), monomials(degree)
+    values = np.empty((len(rows), len(powers)))
+    _expand(rows, standardisation, powers, np.empty(_FEATURES + 1), values)
+    return values.reshape(*features.shape[:-1], len(powers))
 
 
 class KnowledgeBase(Strict):
-    format: Literal[1] = 1
+    format: Literal[1]
     logs: tuple[str, ...]
     windows: PositiveInt
     degree: int = Field(ge=1, le=3)
@@ -54,7 +74,10 @@ class KnowledgeBase(Strict):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return validated(cls, parse_json(read_text(path), path), path)
+        content = parse_json(read_text(path), path)
+        if not isinstance(content, dict) or content.get("format") != 1:
+            raise InputError(f"{path} is no knowledge base of format 1; `noctule kjs build` makes one")
+        return validated(cls, content, path)
 
     def write(self, path: Path) -> None:
         with writing(path) as file:
@@ -62,7 +85,7 @@ class KnowledgeBase(Strict):
 
     @property
     def standardisation(self) -> Floats:
-        return np.transpose([self.features[name] for name in FEATURES])
+        return np.column_stack([self.features[name] for name in FEATURES])
 
     @property
     def coefficients(self) -> Floats:
@@ -70,10 +93,9 @@ class KnowledgeBase(Strict):
         return np.array([[self.polynomials[member][name] for name in INDICATORS] for member in MEMBERS])
 
     def predict(self, features: Floats) -> Floats:
-        """By row of features, member and indicator."""
-        means, deviations = self.standardisation
-        values = terms(features, means, deviations, self.degree)
-        return np.asarray(np.einsum("rt,mit->rmi", values, self.coefficients))
+        """Takes features by state and member, and gives indicators by state and member."""
+        values = terms(features, self.standardisation, self.degree)
+        return np.asarray(np.einsum("smt,mit->smi", values, self.coefficients))
 
 
 class Classifier(Struct):
@@ -82,10 +104,12 @@ class Classifier(Struct):
     margin: float
     standardisation: Floats = sized(2, 0)
     monomials: Ints = sized(0, 0)
-    coefficients: Floats = sized(0, 0)  # Of the weighted sum of indicators, by term and member.
+    coefficients: Floats = sized(0, 0)  # Of the weighted sum of indicators, by member and term.
+    terms: Floats = sized(0, 0)
+    sketches: Sketches
     decided_s: float = -math.inf
-    features: Floats = sized(_FEATURES)
-    factors: Floats = sized(_FEATURES + 1, fill=1)
+    features: Floats = sized(_MEMBERS, _FEATURES)
+    factors: Floats = sized(_FEATURES + 1)
     costs: Floats = sized(_MEMBERS)
 
 
@@ -94,19 +118,14 @@ def _classify(state: State, classifier: Classifier, _: int) -> int:
     if state.now_s < classifier.decided_s + classifier.interval_s or state.waiting.count < 2:
         return 0
     classifier.decided_s, portfolio, costs = state.now_s, classifier.portfolio, classifier.costs
-    describe_state(state, portfolio.guard_s, classifier.features)
-    for index in range(_FEATURES):
-        mean, deviation = classifier.standardisation[0, index], classifier.standardisation[1, index]
-        classifier.factors[index + 1] = min(
-            max((classifier.features[index] - mean) / deviation, -_REACH), _REACH
-        )
-    costs.fill(0.0)
-    for term in range(len(classifier.monomials)):
-        value = 1.0
-        for position in range(classifier.monomials.shape[1]):
-            value *= classifier.factors[classifier.monomials[term, position]]
-        for member in range(_MEMBERS):
-            costs[member] += value * classifier.coefficients[term, member]
+    features, values = classifier.features, classifier.terms
+    describe_state(state, portfolio.guard_s, classifier.sketches, features)
+    _expand(features, classifier.standardisation, classifier.monomials, classifier.factors, values)
+    for member in range(_MEMBERS):
+        cost = 0.0
+        for term in range(values.shape[1]):
+            cost += values[member, term] * classifier.coefficients[member, term]
+        costs[member] = cost
     best = 0
     for member in range(_MEMBERS):
         best = member if costs[member] < costs[best] else best
@@ -116,12 +135,16 @@ def _classify(state: State, classifier: Classifier, _: int) -> int:
 
 
 class KnowledgeBased(Chooser):
-    """Classifies the live state by the polynomials in `knowledge`, which `noctule kjs build` makes."""
+    """Classifies the live state by the polynomials in `knowledge`, which `noctule kjs build` makes.
+
+    Its features take the estimates of the scheduler's predictor for run times.
+    """
 
     knowledge: Path
 
     def attach(self, binding: Binding) -> None:
         base, portfolio = KnowledgeBase.read(self.knowledge), Portfolio(guard_s=self.guard_s)
+        coefficients = np.einsum("mit,i->mt", base.coefficients, self.weights)
         classifier = binding.memory(
             Classifier,
             portfolio=portfolio,
@@ -129,7 +152,8 @@ class KnowledgeBased(Chooser):
             margin=self.margin,
             standardisation=base.standardisation,
             monomials=monomials(base.degree),
-            coefficients=np.einsum("mit,i->tm", base.coefficients, self.weights),
+            coefficients=coefficients,
+            terms=np.zeros(coefficients.shape),
         )
         binding.on(Stage.ORDER, _classify, classifier)
         binding.on(Stage.ORDER, follow_member, portfolio)

@@ -6,9 +6,11 @@ from noctule.model.compiled import compiled
 from noctule.model.pace import length_s
 from noctule.model.state import State
 from noctule.model.struct import Floats
+from noctule.policies.portfolio import INDICATORS
+from noctule.policies.sketches import Sketches, sketch_members
 
 # Times are in hours and sizes are shares of the machine. Work is in hours of the whole machine.
-FEATURES = (
+_OF_THE_STATE = (
     "log_queue_length",
     "log_queued_work",
     "log_running_work",
@@ -22,12 +24,13 @@ FEATURES = (
     "overdue_share",
     "log_arrival_rate",
 )
+FEATURES = (*_OF_THE_STATE, *(f"sketched_{name}" for name in INDICATORS))
 _RECENT_JOBS = 32
 
 
 @compiled
-def describe_state(state: State, guard_s: float, features: Floats) -> None:
-    """The queue must not be empty."""
+def describe_state(state: State, guard_s: float, sketches: Sketches, features: Floats) -> None:
+    """Writes a row of FEATURES for each member of the portfolio. The queue must not be empty."""
     jobs, hosts, count = state.jobs, state.hosts.count, state.waiting.count
     queued_h = running_h = log_length = log_length_squared = log_size = 0.0
     largest = total_wait_s = longest_wait_s = overdue = 0.0
@@ -58,5 +61,9 @@ def describe_state(state: State, guard_s: float, features: Floats) -> None:
         overdue / count,
         math.log(recent * 3600 / (state.now_s - jobs.submit_s[jobs.count - recent] + 60)),
     )
-    for index, value in enumerate(values):
-        features[index] = value
+    sketch_members(state, guard_s, sketches)
+    for member in range(len(features)):
+        for index, value in enumerate(values):
+            features[member, index] = value
+        for index, value in enumerate(sketches.outcomes[member]):
+            features[member, len(values) + index] = value

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,8 @@ def coschedule(
         )
     options = {"schemes": schemes, "held_share": held_share, "release_s": release_s}
     rules = validated(Rules, options, "options")
-    policies = [load_policy(scheduler, {}) for scheduler in schedulers]
+    # Copies, since a policy in plain Python may remember its run.
+    policies = [load_policy(deepcopy(scheduler), {}) for scheduler in schedulers]
     inputs = [
         inputs_of(None, log if isinstance(log, Mapping) else {"workload": log}) for log in (first, second)
     ]
@@ -80,7 +82,7 @@ def coschedule(
         table["held_s"] = side.held_s[: len(table)]
         table["sync_delay_s"] = (table["start_s"].iloc[own] - side.first_chance_s[own]).clip(lower=0)
     alone = [
-        core_metrics(simulate(scenario, load_policy(scheduler, {})))["mean_wait_s"]
+        core_metrics(simulate(scenario, load_policy(deepcopy(scheduler), {})))["mean_wait_s"]
         for scenario, scheduler in zip(scenarios, schedulers, strict=True)
     ]
     machines = pd.DataFrame(map(_figures, MACHINES, rules.schemes, sides, jobs, alone))

@@ -1,6 +1,7 @@
 """Unfair jobs: those that start later than they would have if no job had come after them."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ def fair_starts(
 
     Each row may cost a simulation of the log up to that job. `fair_start_s` is at most `start_s`.
     """
-    jobs = job_table(simulate(scenario, load_policy(scheduler, settings or {})))
+    jobs = job_table(simulate(scenario, load_policy(deepcopy(scheduler), settings or {})))
     next_submit_s = jobs["submit_s"].shift(-1)
     jobs = jobs[jobs["attempts"] > 0]
     if sample is not None and sample < len(jobs):
@@ -32,7 +33,7 @@ def fair_starts(
     suspects = (jobs["start_s"] > jobs["ready_s"]) & (jobs["start_s"] >= next_submit_s[jobs.index])
     for job in jobs.index[suspects]:
         until_job = replace(scenario, workload=scenario.workload.window(0, job + 1))
-        simulation = Simulation.of(until_job, load_policy(scheduler, settings or {}))
+        simulation = Simulation.of(until_job, load_policy(deepcopy(scheduler), settings or {}))
         simulation.advance(fair_s[job])
         attempts = simulation.engine.attempts
         own = attempts.job[: attempts.count] == job
