@@ -25,14 +25,15 @@ _EXPECTED_WAIT_S = {
 }
 _DATE = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
 _JOB = re.compile(
-    rf"(?P<id>[^;]+);(?P<name>[^;]*);(?P<user>[^;]*);(?P<queue>[^;]*);(?P<submit>{_DATE})"
+    rf"(?P<id>[0-9]+(?:\[[0-9]*\])?)(?:\.[A-Za-z][^;]*)?;(?P<name>[^;]*);(?P<user>[^;]*);"
+    rf"(?P<queue>[^;]*);(?P<submit>{_DATE})"
     r"__(?P<units>(?:\d{1,9}(?:;\d{1,12}){4}#)+)__"
     rf"(?P<start>{_DATE});(?P<end>{_DATE});[^;]*;[^;]*;[^;]*;(?P<hours>\d{{1,6}}):(?P<minutes>\d\d);.*"
 )
 
 
 def is_eurora(opening: str) -> bool:
-    return bool(re.search(rf";{_DATE}__\d+;", opening))
+    return bool(re.search(rf"{_DATE}__\d+;", opening))
 
 
 def companions(path: Path) -> dict[str, Path]:
@@ -46,7 +47,7 @@ def parse_eurora(text: str, path: Path) -> Workload:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                rows.append(_job(line.strip()))
+                rows.append(_job(";".join(field.strip() for field in line.split(";"))))
             except (ValueError, OverflowError) as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
     table = pd.DataFrame(rows)
@@ -58,14 +59,19 @@ def parse_eurora(text: str, path: Path) -> Workload:
     predicted_w = table["job_id"].map(watts).astype(float).replace(0, np.nan)
     table["expected_wait_s"] = table["queue"].map(waits_s)
     table["power_w"] = predicted_w + IDLE_W_PER_CORE * table["size"]
-    note = "Eurora's job watts are its authors' predictions, taken as the draw above idle."
+    notes = [
+        f"{predicted_w.count():,} of {len(table):,} jobs have watts in {_POWERS}. They are its authors' "
+        "predictions, taken as the draw above idle."
+    ]
+    if unknown := sorted(set(table["queue"]) - waits_s.keys()):
+        notes.append(f"Queues with no expected wait in {_QUEUES}: {', '.join(map(repr, unknown))}.")
     return Workload.from_table(
         table,
         f"eurora-{uncompressed(path).stem}",
         max_hosts=1024,
         max_nodes=64,
         start=datetime.fromtimestamp(0, _ZONE),
-        notes=(note,) if watts else (),
+        notes=tuple(notes),
     )
 
 
@@ -81,7 +87,7 @@ def _job(line: str) -> dict[str, object]:
         for moment in ("submit", "start", "end")
     )
     return {
-        "job_id": job["id"].partition(".")[0],
+        "job_id": job["id"],
         "submit_s": submit_s,
         "size": cores * len(units),
         "run_s": end_s - start_s,
@@ -100,7 +106,7 @@ def _job(line: str) -> dict[str, object]:
 def _pairs(path: Path) -> dict[str, float]:
     pairs = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if pair := re.fullmatch(r"([^;\s]+)[;\s]+(\d+(?:\.\d*)?)", line.strip()):
+        if pair := re.fullmatch(r"([^;\s]+)[;\s]+(\d+(?:\.\d*)?(?:[eE][-+]?\d\d?)?)", line.strip()):
             pairs[pair[1]] = float(pair[2])
         elif line.strip():
             raise InputError(f"{path}, line {number}: not a name and a number")
