@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from noctule.study.coscheduling import coschedule as coschedule
     from noctule.study.results import read_results as read_results
     from noctule.study.run_folder import RunFolder as RunFolder
+    from noctule.study.runs import read_jobs as read_jobs
     from noctule.study.runs import run as run
 
 # Imported on first use, so that `noctule --help` and the resource managers' plug-ins stay light.
@@ -23,6 +24,7 @@ _MODULES = {
     "coschedule": "noctule.study.coscheduling",
     "tune": "noctule.campaigns.tuning",
     "write_report": "noctule.reports",
+    "read_jobs": "noctule.study.runs",
     "read_results": "noctule.study.results",
     "RunFolder": "noctule.study.run_folder",
 }

@@ -1,6 +1,7 @@
-"""Writes files and folders so that they appear whole or not at all."""
+"""Files on disk: their checksums, and writing them so that they appear whole or not at all."""
 
 import errno
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,6 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 DRAFT_PREFIX = ".partial-"
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_full_disk(error: BaseException) -> bool:

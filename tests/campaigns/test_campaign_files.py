@@ -47,6 +47,8 @@ def tasks_of(study, text):
         ('schedulers = "easy"\nworkloads = "$NO_SUCH_FOLDER/a.swf"', "variable NO_SUCH_FOLDER is not set"),
         (EASY + 'prices = [0.1, "ours/site.py"]', "site.py"),
         (EASY + "seeds = []", "seeds is an empty list"),
+        (EASY + "seeds = 10", "seeds takes a list"),
+        (EASY + f"seeds = {[*range(400)]}\nimages = {[*range(400)]}", "160,000 runs or more, over the limit"),
         (EASY + "seed = 1\nseeds = [2]", "seed and seeds set the same thing"),
         (EASY + "load_factors = [1, 0]", "load_factor"),
         (EASY + 'windows = ["0:10", "500:600"]', "500:600 selects nothing: busy has 80 usable jobs"),
@@ -56,6 +58,7 @@ def tasks_of(study, text):
         (EASY + 'baseline = "esy"', "did you mean easy"),
         (EASY + "seeds = [1", "not TOML"),
     ],
+    ids=lambda text: text[-40:],
 )
 def test_a_mistake_is_named_before_anything_runs(study, tmp_path, text, message):
     study.write_text(text)

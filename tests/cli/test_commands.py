@@ -1,6 +1,7 @@
 import errno
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import noctule
 from noctule.cli import app
 from noctule.cli.options import INPUT_OPTIONS
 from noctule.study.inputs import Inputs
+from noctule.study.runs import scheduler_file
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +46,7 @@ def test_compare_needs_no_argument():
     assert max(map(len, done.stdout.splitlines())) <= 100
     table = {line.split()[0]: line for line in done.stdout.split("\n\n")[1].splitlines()}
     assert max(map(len, table.values())) <= 80
-    results = noctule.read_results(Path("results/compare")).set_index("scheduler")
+    results = noctule.read_results("results/compare").set_index("scheduler")
     assert {"easy", "saf", "wfp3", "easy-sleep"} <= set(results.index)
     for name, slowdown in results["mean_bounded_slowdown"].items():
         assert table[name].split()[1] == f"{slowdown / results['mean_bounded_slowdown']['easy']:.2f}"
@@ -54,9 +56,10 @@ def test_compare_needs_no_argument():
 
 def test_a_single_job_that_never_waits_is_compared(tmp_path):
     write_swf(tmp_path / "one.swf", [(0, 1, 1, 1)])
-    done = command("compare one.swf --scheduler saf --set order.guard_s=60 --out out")
+    shutil.copy(scheduler_file("saf"), "tables.py")  # The report has a folder of that name.
+    done = command("compare one.swf --scheduler tables.py --set order.guard_s=60 --out out")
     assert "Stay with easy" in done.stdout
-    assert "saf ran with order.guard_s=60" in done.stdout
+    assert "tables-2 ran with order.guard_s=60" in done.stdout
     assert not re.search(r"\b(nan|inf)\b", done.stdout)
     assert Path("out/report.html").exists()
 
@@ -66,6 +69,8 @@ def test_a_single_job_that_never_waits_is_compared(tmp_path):
     ("arguments", "cause"),
     [
         ("absent.swf", "absent.swf: no such file"),
+        ("~nobody-at-all/log.swf", "no such file"),
+        ("/dev/null", "a pipe or a device"),
         ("broken.swf", "line 3"),
         ("empty.swf", "holds no job"),
         ("huge.swf", "every job of huge is larger than the machine"),
@@ -82,7 +87,13 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, verb, arguments, c
     done = command(f"{verb} {arguments}")
     assert (done.exit_code, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
     assert cause in done.stderr
-    assert len(list(tmp_path.iterdir())) == 4
+    assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == 4
+
+
+def test_a_tilde_that_the_shell_left_alone_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert command("run good.swf --out=~/out").exit_code == 0
+    assert (tmp_path / "home/out/metrics.json").exists()
 
 
 def test_results_are_replaced_only_when_asked():

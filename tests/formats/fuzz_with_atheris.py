@@ -10,9 +10,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["noctule"]):
-    from support.input_samples import SAMPLES, check_read_or_refused
+    from support.input_samples import CONTENTS, check_read_or_refused
 
-NAMES = list(SAMPLES)
+NAMES = list(CONTENTS)
 FOLDER = Path(tempfile.mkdtemp(prefix="noctule-fuzz-"))
 
 
@@ -26,6 +26,6 @@ if __name__ == "__main__":
     corpus = FOLDER / "corpus"
     corpus.mkdir()
     for position, name in enumerate(NAMES):
-        (corpus / name).write_bytes(bytes([position]) + SAMPLES[name][1].encode())
+        (corpus / name).write_bytes(bytes([position]) + CONTENTS[name])
     atheris.Setup([*sys.argv, "-timeout=20", f"-artifact_prefix={FOLDER}/", str(corpus)], read)
     atheris.Fuzz()

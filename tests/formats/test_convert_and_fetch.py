@@ -63,13 +63,9 @@ def test_the_command_writes_a_platform(tmp_path):
     assert read_platform(tmp_path / "p.xml").groups[1].gpus == 2
 
 
-@pytest.mark.parametrize(
-    ("option", "message"), [("--jobs=3", "not a slice"), ("--price=2", "cannot hold price")]
-)
-def test_the_command_refuses_an_option_in_one_line(tmp_path, option, message):
-    result = CliRunner().invoke(app, ["convert", option, "--out", str(tmp_path / "w.json")])
-    (line,) = result.output.splitlines()
-    assert result.exit_code and message in line
+def test_what_the_file_cannot_hold_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot hold price"):
+        convert(Inputs(price=2), tmp_path / "w.json")
 
 
 def test_a_logs_platform_has_a_pstate_for_its_jobs_watts(tmp_path):

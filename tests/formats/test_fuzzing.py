@@ -3,7 +3,7 @@ import os
 import random
 
 import pytest
-from support.input_samples import SAMPLES, SWF, check_read_or_refused, mutated, save
+from support.input_samples import CONTENTS, SWF, check_read_or_refused, mutated, save
 
 from noctule.errors import InputError
 from noctule.formats import files
@@ -16,9 +16,9 @@ ROUNDS = int(os.environ.get("NOCTULE_FUZZ_ROUNDS", "40"))
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", CONTENTS)
 def test_a_damaged_file_is_read_soundly_or_refused_in_one_line(tmp_path, name):
-    text, chance = SAMPLES[name][1], random.Random(name)
+    text, chance = CONTENTS[name], random.Random(name)
     assert check_read_or_refused(tmp_path, name, text)
     read = [check_read_or_refused(tmp_path, name, mutated(text, chance)) for _ in range(ROUNDS)]
     assert not all(read)

@@ -99,6 +99,16 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, way):
     assert (saved.start, saved.skipped) == (clean.start, {})
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_the_unicode_text_of_windows_tools_reads_the_same(tmp_path, encoding):
+    pd.testing.assert_frame_equal(read(tmp_path, SACCT.encode(encoding)).jobs, read(tmp_path, SACCT).jobs)
+
+
+def test_a_name_is_one_user_however_its_accent_is_stored(tmp_path):
+    text = "user,submit,runtime,cpus\nzo\u00e9,0,5,1\nzoe\u0301,9,5,1\n"
+    assert read(tmp_path, text).jobs["user"].tolist() == ["zo\u00e9"] * 2
+
+
 def test_parquet_reads_as_csv_does(tmp_path):
     table = pd.read_csv(io.StringIO(TABLE), parse_dates=["submit_time", "start_time"])
     table = table.assign(wall_time=pd.to_timedelta(table["wall_time"], "s"), cores=[[0, 1], [2], [3]])

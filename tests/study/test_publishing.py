@@ -84,4 +84,3 @@ def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
 def test_default_folders_are_numbered(tmp_path):
     for name in ("compare", "compare-2"):
         assert unused_folder(tmp_path / "compare") == tmp_path / name
-        (tmp_path / name).mkdir()

@@ -36,6 +36,13 @@ def test_a_run_returns_what_its_folder_holds(tmp_path, log):
     assert folder.record["simulation_cpu_s"] >= 0
 
 
+def test_a_logs_jobs_come_as_a_frame_with_what_was_skipped(log):
+    jobs = noctule.read_jobs(log, jobs="1:3")
+    assert jobs[["submit_s", "size"]].values.tolist() == [[0, 4], [10, 1]]
+    assert "1 (run time not positive)" in jobs.attrs["notes"][0]
+    assert not noctule.run(log).schedule.scenario.workload.jobs.attrs
+
+
 def test_identical_inputs_give_identical_files(tmp_path):
     for out in ("a", "b"):
         noctule.run(scheduler="easy-sleep", jobs="0:300", out=tmp_path / out)

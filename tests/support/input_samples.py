@@ -1,11 +1,17 @@
 """A small, made-up file of each format that Noctule reads, and a mutator for fuzzing them."""
 
+import io
 import json
 import re
 
 import numpy as np
+import pandas as pd
 
+from noctule.campaigns.plan import read_plan
+from noctule.campaigns.search import read_search
+from noctule.catalogue import resolve
 from noctule.errors import InputError
+from noctule.learning.recipe import read_recipe
 from noctule.study.inputs import Inputs, load_scenario, notes
 
 SWF = """\
@@ -76,6 +82,10 @@ EURORA = """\
 1;a;u;R;2014-03-31 08:00:00__40;8;1;0;2097152#41;8;1;0;2097152#__2014-03-31 08:10:00;2014-03-31 08:40:00;2;16;4;01:30;NA;NA;COMPLETED;0
 2;b;u;debug;2014-03-31 08:01:00__3;1;0;1;1024#__2014-03-31 08:01:00;2014-03-31 08:02:00;1;1;1;00:30;NA;NA;COMPLETED;0
 """  # noqa: E501
+
+
+def as_bytes(text):
+    return text if isinstance(text, bytes) else text.encode()
 
 
 def workflow(parents, run_s):
@@ -171,11 +181,60 @@ Datetime (UTC),Datetime (Local),Price (EUR/MWh)
 
 CAP = "time_s,cap_kw\n0,1.5\n3600,0.9\n"
 
+WORKLOAD_MODEL = re.sub(
+    r"(?m)^jobs = .*", "jobs = 20", resolve("workloads", "synthetic", ".model.toml").read_text()
+)
+
+PARQUET = pd.read_csv(io.StringIO(TABLE), parse_dates=["submit_time", "start_time"]).to_parquet(
+    compression=None, store_schema=False
+)
+
+CAMPAIGN = """\
+workloads = [{ workload = "plain.swf", platform = "4x2" }]
+schedulers = ["easy", { scheduler = "saf", label = "ours", options.order.guard_s = [60, 600] }]
+baseline = "easy"
+windows = 1
+seeds = [3]
+power_caps = ["9kW"]
+unscaled_shares = [0, 0.5]
+start = 2024-01-31
+"""
+
+TUNING = """\
+scheduler = "saf"
+options."order.guard_s" = { low = 60, high = 6000, log = true }
+workloads = "plain.swf"
+minimise = "mean_wait_s"
+limits = { max_wait_s = 2 }
+baseline = { scheduler = "fcfs" }
+trials = 5
+"""
+
+TRAINING = """\
+scheduler = "gnn-rl"
+start = "untrained"
+workloads = ["plain.swf", { workload = "plain.swf", platform = 16, jobs = "0:3" }]
+window_jobs = 100
+vary = { load = [0.8, 1.2], failing = 0.5 }
+
+[ppo]
+iterations = 2
+"""
+
+# By file name: what reads it, and its text.
+STUDIES = {
+    "campaign.toml": (read_plan, CAMPAIGN),
+    "tuning.toml": (read_search, TUNING),
+    "training.toml": (read_recipe, TRAINING),
+}
+
 # By file name: the field of Inputs that takes it, and its text.
 SAMPLES = {
     "log.swf": ("workload", SWF),
     "sacct.txt": ("workload", SACCT),
     "table.csv": ("workload", TABLE),
+    "table.parquet": ("workload", PARQUET),
+    "drawn.model.toml": ("workload", WORKLOAD_MODEL),
     "batsim.json": ("workload", BATSIM),
     "oar.json": ("workload", OAR),
     "eurora.log": ("workload", EURORA),
@@ -188,45 +247,64 @@ SAMPLES = {
     "price.csv": ("price", PRICE),
     "cap.csv": ("power_cap", CAP),
 }
+CONTENTS = {name: as_bytes(text) for name, (_, text) in (SAMPLES | STUDIES).items()}
 
 _AWKWARD = (
     b"", b"0", b"-1", b"1e308", b"1e-300", b"nan", b"inf", b"9" * 30, b"99999999999", b"null", b"[]", b"{}",
     b'"', b"\n", b",", b";", b"|", b"\xff", b"\xd9\xa3", b"1,234", b"13/13/13", b"0001-01-01", b"1:2", b" ",
     b"9999-12-31 23:59", b"\xc2\xa0",
 )  # fmt: skip
+# These keep JSON and TOML well formed, and so reach what lies behind their parsers.
+_VALUE = rb'"[^"\n]*"(?! *[:=])|(?<=[ \[])-?\d[\d.e-]*(?=[ ,\]\n])'
+_AWKWARD_VALUES = (
+    b"0", b"1", b"-1", b"0.5", b"1e308", b"1e-300", b"99999999999", b"true", b"[]", b"{}", b"[[1]]", b"[{}]",
+    b'""', b'"none"', b'"."', b'"\\u0000"', b'"~x/y"', b'"$X"', b'"%s"' % (b"x" * 300),
+)  # fmt: skip
 
 
 def save(folder, name, text):
-    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    (folder / name).write_bytes(as_bytes(text))
     return folder / name
 
 
-def mutated(text, random):
-    """The text with a word or two replaced, or a stretch cut out or repeated."""
-    content = text.encode()
+def mutated(content, random):
+    """A text with a word or two replaced, or a stretch cut out or repeated. In Parquet, bytes change."""
+    keeps_form = bool(re.search(rb'": | = ', content)) and random.random() < 0.7
     for _ in range(random.choice((1, 1, 2, 3))):
-        first, end = random.choice([word.span() for word in re.finditer(rb"[\w.]+", content)] or [(0, 0)])
+        if content.startswith(b"PAR1"):
+            place = random.randrange(4, len(content))
+            content = content[:place] + random.randbytes(1) + content[place + 1 :]
+            continue
+        pattern, awkward = (_VALUE, _AWKWARD_VALUES) if keeps_form else (rb"[\w.]+", _AWKWARD)
+        first, end = random.choice([word.span() for word in re.finditer(pattern, content)] or [(0, 0)])
         later = random.randint(first, len(content))
         content = random.choices(
             [
-                content[:first] + random.choice(_AWKWARD) + content[end:],
+                content[:first] + random.choice(awkward) + content[end:],
                 content[:first] + content[later:],
                 content[:later] + content[first:],
             ],
-            weights=(6, 1, 1),
+            weights=(1, 0, 0) if keeps_form else (6, 1, 1),
         )[0]
     return content
 
 
 def check_read_or_refused(folder, name, content):
     """Fails unless the file gives a sound scenario or a one-line error. Returns whether it was read."""
-    field = SAMPLES[name][0]
-    inputs = Inputs(**{"workload": save(folder, "plain.swf", SWF), field: save(folder, name, content)})
+    log, path = save(folder, "plain.swf", SWF), save(folder, name, content)
     try:
-        scenario = load_scenario(inputs)
+        if name in STUDIES:
+            STUDIES[name][0](path)
+        else:
+            _check_sound(Inputs(**{"workload": log, SAMPLES[name][0]: path}))
     except InputError as error:
         assert len(str(error).splitlines()) == 1, error
         return False
+    return True
+
+
+def _check_sound(inputs):
+    scenario = load_scenario(inputs)
     jobs, site, outages = scenario.workload.jobs, scenario.site, scenario.outages
     assert notes(scenario, inputs)
     assert jobs["submit_s"].iloc[0] == 0 and jobs["submit_s"].is_monotonic_increasing
@@ -240,4 +318,3 @@ def check_read_or_refused(folder, name, content):
     assert (outages.node < site.platform.nodes).all() and (outages.end_s > outages.start_s).all()
     for steps in filter(None, (site.price_per_kwh, site.power_cap_w)):
         assert (np.diff(steps.time_s) > 0).all() and np.isfinite(steps.value).all()
-    return True

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from noctule.campaigns.fingerprints import checksum, digest, is_file
-from noctule.campaigns.grid import as_cell, by_content, located
+from noctule.campaigns.fingerprints import checksum, digest
+from noctule.campaigns.grid import as_cell, by_content, crossed, located
+from noctule.catalogue import is_file, user_file
 from noctule.errors import InputError, unknown
 from noctule.formats.files import Strict, validated
 from noctule.own_files import absolute, private_imports, watching_reads
@@ -56,7 +56,7 @@ def read_entrants(listed: Any, shared_options: Mapping[str, Any], base: Path) ->
         own = entrant(entry, {}, base).offers if shared else ()
         offered.update(own)
         sweeps = {key: values for key, values in shared.items() if key in own} | flattened(entry.options)
-        for values in product(*(_listed(key, values) for key, values in sweeps.items())):
+        for values in crossed([_listed(key, values) for key, values in sweeps.items()]):
             made = entrant(entry, dict(zip(sweeps, values, strict=True)), base)
             if entrants.setdefault(digest(made.columns), made).identity != made.identity:
                 raise InputError(f"two different schedulers are called {made.label}; give one a label")
@@ -83,9 +83,7 @@ def entrant(entry: SchedulerEntry, options: Mapping[str, object], base: Path) ->
     paths = (Path(value) for value in values if isinstance(value, Path | str))
     named = {absolute(file) for file in paths if file.suffix and is_file(file)}
     for name in entry.files:
-        if not (file := Path(located(name, base))).is_file():
-            raise InputError(f"{name}: no such file")
-        named.add(absolute(file))
+        named.add(absolute(user_file(located(name, base))))
     modules = _ever_loaded.setdefault(path, set())
     modules.update(file for file in read if file.suffix == ".py" and not file.is_relative_to(path.parent))
     files = {file: checksum(file) for file in sorted({path, *read, *named, *modules}) if file.is_file()}

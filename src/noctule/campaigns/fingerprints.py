@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import subprocess
 import sys
 from functools import cache, lru_cache
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import noctule
 from noctule.batsim.process import command_for
+from noctule.storage import sha256_of
 
 _PACKAGE = Path(noctule.__file__).parent
 _NO_PART_IN_A_RUN = ("builtin", "campaigns", "cli", "deploy", "loop", "reports")
@@ -31,8 +31,7 @@ def checksum(path: Path) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _checksum(path: Path, _stamp: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(path)
 
 
 @cache
@@ -51,7 +50,3 @@ def _batsim_version() -> str:
     command = command_for()
     said = subprocess.run([*command, "--version"], capture_output=True, text=True).stdout
     return f"{Path(command[-1]).name} {said}"
-
-
-def is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113  (Path's own method fails on text too long for a name.)

@@ -17,14 +17,14 @@ from noctule.errors import InputError
 from noctule.formats.result_csv import write_csv
 from noctule.storage import DRAFT_PREFIX
 from noctule.study.publishing import MANIFEST, publishing, require_free
-from noctule.study.results import RESULTS, write_results
+from noctule.study.results import FIGURES, PAGE, RESULTS, TABLES, write_results
 
 FORMAT_VERSION = 1
 FAILED = "failed.csv"
 _MARKER = ".noctule-campaign"
 _RECEIPT = "receipt.json"
 _RUNS = "runs"
-_SUMMARIES = (RESULTS, FAILED, "report.html", "figures", "tables")
+_SUMMARIES = (RESULTS, FAILED, PAGE, FIGURES, TABLES)
 
 
 class CampaignFolder:
@@ -84,7 +84,7 @@ class CampaignFolder:
         """So that a campaign that is cut short never shows an earlier one's tables as its own."""
         with publishing(self.path, overwrite=True, only=_SUMMARIES):
             pass
-        for name in (RESULTS, FAILED, "report.html"):
+        for name in (RESULTS, FAILED, PAGE):
             if (self.path / name).exists():
                 raise InputError(f"{self.path / name} is in the way and was not written by noctule; move it")
 

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from math import prod
 from pathlib import Path
 from typing import Any, get_origin
 
 import numpy as np
 
-from noctule.campaigns.fingerprints import checksum, digest, is_file
+from noctule.campaigns.fingerprints import checksum, digest
+from noctule.catalogue import expanded, is_file
 from noctule.errors import InputError, unknown
 from noctule.formats.files import validated
 from noctule.own_files import absolute
@@ -24,6 +26,7 @@ KEYS = {key: field for field in _FIELDS for key in (field, field.removesuffix("s
     "windows": "jobs",
 }
 UNSET = "none"  # TOML has no null.
+MAX_RUNS = 100_000
 _WINDOWS = re.compile(r"([1-9]\d{0,5})(?:x([1-9]\d{0,11}))?")
 
 
@@ -58,7 +61,9 @@ def cross(table: Mapping[str, Any], base: Path) -> list[Point]:
             logs[reading] = log.name, len(log)
         name, jobs = logs[reading]
         names.setdefault(name, set()).add(point.inputs.workload)
-        for window in _windows(written.get("jobs"), name, jobs):
+        windows = _windows(written.get("jobs"), name, jobs)
+        check_run_count(len(points) + len(windows))
+        for window in windows:
             columns = {**point.columns, "workload": name} | ({"window": window} if window else {})
             part = replace(point, inputs=point.inputs.model_copy(update={"jobs": window}), columns=columns)
             points.setdefault(part.identity, part)
@@ -72,6 +77,16 @@ def cross(table: Mapping[str, Any], base: Path) -> list[Point]:
     ]
 
 
+def crossed(lists: Sequence[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
+    check_run_count(prod(map(len, lists)))
+    return product(*lists)
+
+
+def check_run_count(count: int) -> None:
+    if count > MAX_RUNS:
+        raise InputError(f"its lists make {count:,} runs or more, over the limit of {MAX_RUNS:,}")
+
+
 def located(value: Any, base: Path) -> Any:
     """`value` with its variables expanded and, if it names a file beside `base`, as that file's path."""
     if isinstance(value, list | tuple):
@@ -81,7 +96,7 @@ def located(value: Any, base: Path) -> Any:
     text = os.path.expandvars(value)
     if unset := re.match(r"\$\{?(\w+)", text):
         raise InputError(f"{value}: the environment variable {unset[1]} is not set")
-    path = base / Path(text).expanduser()
+    path = base / expanded(text)
     return str(absolute(path)) if is_file(path) else text
 
 
@@ -115,7 +130,7 @@ def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             raise unknown("key", key, KEYS)
         if keys.setdefault(KEYS[key], key) != key:
             raise InputError(f"{keys[KEYS[key]]} and {key} set the same thing; keep one")
-    for choices in product(*(_choices(key, table[key]) for key in table)):
+    for choices in crossed([_choices(key, table[key]) for key in table]):
         outer = {field: value for nested, part in choices if not nested for field, value in part.items()}
         inner: dict[str, Any] = {}
         for field, value in (item for nested, part in choices if nested for item in part.items()):
@@ -126,6 +141,8 @@ def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _choices(key: str, listed: Any) -> list[tuple[bool, dict[str, Any]]]:
     field = KEYS[key]
+    if key == "seeds" and isinstance(listed, int):  # It reads like a count, as that of windows is.
+        raise InputError(f"seeds takes a list, such as [0, 1, 2]; for that one seed, write seed = {listed}")
     entries = list(listed) if isinstance(listed, list | tuple | range) else [listed]
     if not entries:
         raise InputError(f"{key} is an empty list")

@@ -73,7 +73,8 @@ def checked_points(lists: Mapping[str, Any], base: Path) -> list[grid.Point]:
 
 
 def tasks_of(points: Sequence[grid.Point], entrants: Sequence[Entrant]) -> list[Task]:
-    return [Task(point, each, code_version(point.simulator)) for point in points for each in entrants]
+    pairs = grid.crossed([points, entrants])
+    return [Task(point, entrant, code_version(point.simulator)) for point, entrant in pairs]
 
 
 def _baseline(named: object, entrants: Sequence[Entrant]) -> str | None:

@@ -134,6 +134,8 @@ def _node(head: str | None, *, listen: str = f"{LOOPBACK}:0", cpus: int | None, 
             raise InputError(
                 f"the head at {head} wants its token: copy its ~/.ray/auth_token, or set RAY_AUTH_TOKEN"
             ) from None
+        except Exception as error:  # Ray raises this very class, as when an overloaded machine is too slow.
+            raise NoctuleError(f"Ray did not start: {error}") from error
         pids = [process.pid for _, process in node.live_processes()]
         with janitor(scratch, pids):
             try:

@@ -4,59 +4,23 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
 import numpy as np
 import optuna
 import pandas as pd
-from pydantic import Field, model_validator
 
-from noctule.campaigns.entrants import Entrant, entrant, flattened, read_entry
+from noctule.campaigns.entrants import Entrant, entrant
 from noctule.campaigns.grid import Point
-from noctule.campaigns.plan import checked_points, input_lists, opened, tasks_of
+from noctule.campaigns.plan import tasks_of
+from noctule.campaigns.search import draw, read_search
 from noctule.campaigns.workers import Workers, start_workers
-from noctule.errors import InputError, NoctuleError, unknown
-from noctule.formats.files import Strict, validated
+from noctule.errors import InputError, NoctuleError
 from noctule.formats.result_csv import write_csv
-from noctule.study.comparison import BASELINE
 from noctule.study.metrics import METRICS, WAITING_METRICS
 from noctule.study.publishing import publishing, require_free
 from noctule.study.results import REPETITIONS
 from noctule.study.runs import ProgressFactory
-
-# Starving large jobs is the cheap way to a good mean, so these hold unless the user sets others.
-GUARDS = {"max_wait_s": 1.5, "area_weighted_wait_s": 1.2}
-_LOG_SCALE_FROM = 30  # The ratio of a range's ends.
-
-
-class Range(Strict):
-    """Whole numbers if both ends are. A wide positive range is searched on a log scale."""
-
-    low: int | float
-    high: int | float
-    log: bool | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.low >= self.high or (self.log and self.low <= 0):
-            raise ValueError("low must be below high, and positive on a log scale")
-        return self
-
-    def draw(self, trial: optuna.Trial, key: str) -> float:
-        log = 0 < _LOG_SCALE_FROM * self.low <= self.high if self.log is None else self.log
-        if isinstance(self.low, int) and isinstance(self.high, int):
-            return trial.suggest_int(key, self.low, self.high, log=log)
-        return trial.suggest_float(key, self.low, self.high, log=log)
-
-
-class Search(Strict):
-    scheduler: Any
-    options: dict[str, Any]
-    baseline: Any = BASELINE
-    minimise: str = "mean_bounded_slowdown"
-    limits: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=True)]] = Field(default_factory=dict)
-    trials: int = Field(50, ge=1)
-    search_seed: int = Field(0, ge=0, lt=2**32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,37 +83,21 @@ def run_tuning(
     """Tunes by a file, or a dict with the same keys. `out` gets trials.csv and best.toml."""
     if out is not None:
         require_free(Path(out), overwrite)
-    with opened(source) as (table, base):
-        lists = input_lists(table, Search.model_fields)
-        search = validated(Search, {key: table[key] for key in table if key not in lists}, "tuning")
-        limits = GUARDS | search.limits
-        for name in {search.minimise, *limits} - set(METRICS):
-            raise unknown("metric", name, METRICS)
-        entry, reference = read_entry(search.scheduler), read_entry(search.baseline)
-        space = _space(flattened(entry.options) | flattened(search.options, ("low", "high")))
-        fixed = {key: value for key, value in space.items() if not isinstance(value, Range | list)}
-        for key, searched in space.items():  # A bad name or value shows now, and not in some late trial.
-            ends = [searched.low, searched.high] if isinstance(searched, Range) else searched
-            for value in () if key in fixed else ends:
-                entrant(entry, fixed | {key: value}, base)
-        shipped, baseline = (
-            entrant(entry, fixed, base),
-            entrant(reference, flattened(reference.options), base),
-        )
-        points = checked_points(lists, base)
+    plan = read_search(source)
+    search, limits = plan.search, plan.search.all_limits
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=search.search_seed))
     wanted = list(dict.fromkeys([search.minimise, *limits, *WAITING_METRICS, "energy_j"]))
     with start_workers(workers, address) as run_all:
-        judge = _Judge(run_all, points, baseline, wanted)
-        advance = progress(f"tuning of {shipped.label}", search.trials) if progress else lambda _: None
-        tried, verdicts = [fixed], [judge.ratios(shipped)]
+        judge = _Judge(run_all, plan.points, plan.baseline, wanted)
+        advance = progress(f"tuning of {plan.untuned.label}", search.trials) if progress else lambda _: None
+        tried, verdicts = [plan.fixed], [judge.ratios(plan.untuned)]
         for done in range(1, search.trials + 1):
             trial = study.ask()
-            tried.append({key: _draw(trial, key, searched) for key, searched in space.items()})
+            tried.append({key: draw(trial, key, searched) for key, searched in plan.space.items()})
             try:
-                verdict = judge.ratios(entrant(entry, tried[-1], base))
+                verdict = judge.ratios(entrant(plan.entry, tried[-1], plan.base))
             except NoctuleError as error:  # Two values may be sound apart, and not together.
                 verdict = {"error": str(error)}
             verdicts.append(verdict)
@@ -170,7 +118,7 @@ def run_tuning(
     within = (trials[list(limits)] <= pd.Series(limits)).all(axis=1)
     tuning = Tuning(trials.assign(within_limits=within).rename_axis("trial"), tried, search.minimise, limits)
     if out is not None:
-        _write(tuning, entry.scheduler, Path(out), overwrite)
+        _write(tuning, plan.entry.scheduler, Path(out), overwrite)
     return tuning
 
 
@@ -213,26 +161,6 @@ class _Judge:
         ]
         metrics = pd.DataFrame([outcomes[task].metrics for task in tasks], index=settings)
         return metrics[self._wanted].groupby(level=0).mean()
-
-
-def _space(options: Mapping[str, Any]) -> dict[str, Any]:
-    space = dict(options)
-    for key, value in options.items():
-        if isinstance(value, tuple) and len(value) == 2:
-            space[key] = validated(Range, {"low": value[0], "high": value[1]}, key)
-        elif isinstance(value, dict):
-            space[key] = validated(Range, value, key)
-        elif value == []:
-            raise InputError(f"{key} is an empty list")
-    if not any(isinstance(value, Range | list) for value in space.values()):
-        raise InputError("no option has a range or a list of choices to search")
-    return space
-
-
-def _draw(trial: optuna.Trial, key: str, searched: object) -> object:
-    if isinstance(searched, list):  # By position, since Optuna takes only plain values as choices.
-        return searched[trial.suggest_categorical(key, range(len(searched)))]
-    return searched.draw(trial, key) if isinstance(searched, Range) else searched
 
 
 def _write(tuning: Tuning, scheduler: str, out: Path, overwrite: bool) -> None:

@@ -6,10 +6,12 @@ import logging
 import sys
 from functools import wraps
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from noctule.catalogue import expanded
 from noctule.cli.errors import StderrHandler, one_line_errors
 
 if TYPE_CHECKING:
@@ -68,7 +70,9 @@ def _guarded(command: "Callable[..., None]") -> "Callable[..., None]":
     @wraps(command)
     def guarded(**arguments: object) -> None:
         with one_line_errors():
-            command(**arguments)
+            # A shell leaves the tilde of --out=~/results as it is.
+            paths = {name: expanded(value) for name, value in arguments.items() if isinstance(value, Path)}
+            command(**arguments | paths)
 
     return guarded
 

@@ -1,14 +1,15 @@
 """`noctule convert`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import WorkloadArgument, with_input_options
+from noctule.cli.options import INPUT_OPTIONS, SITE_OPTIONS, WorkloadArgument, with_input_options
 
 
-@with_input_options
+@partial(with_input_options, only=[name for name in INPUT_OPTIONS if name not in SITE_OPTIONS])
 def convert(
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Ends in .json (Batsim), .swf, or .xml for the platform.")
@@ -18,12 +19,8 @@ def convert(
     **inputs: Any,
 ) -> None:
     """Write a log as Batsim JSON or SWF, or a platform as SimGrid XML."""
-    from noctule.formats.files import validated
     from noctule.study import conversion
-    from noctule.study.inputs import Inputs
+    from noctule.study.runs import inputs_of
 
-    given = {field: value for field, value in inputs.items() if value is not None}
-    for line in conversion.convert(
-        validated(Inputs, {"workload": workload, **given}, "options"), out, overwrite
-    ):
+    for line in conversion.convert(inputs_of(workload, inputs), out, overwrite):
         typer.echo(line)

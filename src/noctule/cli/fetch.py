@@ -8,7 +8,7 @@ import typer
 
 def fetch(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Without one, the logs are listed.")
+        str | None, typer.Argument(metavar="NAME", help="Without one, the logs are listed.")
     ] = None,
     out: Annotated[
         Path | None,

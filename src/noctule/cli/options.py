@@ -1,7 +1,7 @@
 """Options that several commands take."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -12,6 +12,7 @@ from noctule.errors import InputError
 WorkloadArgument: TypeAlias = Annotated[
     str | None,
     typer.Argument(
+        metavar="WORKLOAD",
         help="A job log (SWF, sacct, OAR, CSV, Parquet, Batsim JSON) or a name from `noctule list`. "
         "Without one, a synthetic workload.",
         show_default=False,
@@ -37,8 +38,8 @@ INPUT_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "jobs": (str, "A:B", "Only this slice of the usable jobs, on an empty machine."),
     "seed": (int, "N", "Seeds every model and scheduler that draws at random."),
     "power_cap": (str, "WATTS_OR_FILE", "A cap on the machine's draw, such as 12kW, or a table over time."),
-    "price": (str, "FILE", "A table over time, a price per kWh, or two-rate."),
-    "carbon": (str, "FILE", "A table over time, or grams of CO2 per kWh."),
+    "price": (str, "FILE_OR_PRICE", "A table over time, a price per kWh, or two-rate."),
+    "carbon": (str, "FILE_OR_GRAMS", "A table over time, or grams of CO2 per kWh."),
     "failures": (str, "FILE", "A table of outages, Batsim events, a model file, or lanl."),
     "failure_system": (int, "N", "The system to take from a table that holds several."),
     "failure_start": (str, "DATE", "The table's date at the log's first submission."),
@@ -62,12 +63,20 @@ INPUT_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "workflow_count": (int, "N", "Workflow runs to mix in; else one for each file."),
 }
 
+SITE_OPTIONS = (
+    *("power_cap", "price", "carbon", "failures", "failure_system", "failure_start", "failure_rate"),
+    *("node_mtbf_s", "checkpoint_s", "restart_s", "restart_limit"),
+)
 
-def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
+
+def with_input_options(
+    command: Callable[..., None], only: Collection[str] = INPUT_OPTIONS
+) -> Callable[..., None]:
     """Turns a command's `**inputs` into the options of INPUT_OPTIONS. One that is not given is None."""
     signature = inspect.signature(command)
     parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    for name, (kind, metavar, text) in INPUT_OPTIONS.items():
+    for name in only:
+        kind, metavar, text = INPUT_OPTIONS[name]
         option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, show_default=False)
         annotation: Any = Annotated[kind | None, option]
         parameters.append(

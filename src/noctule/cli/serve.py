@@ -1,7 +1,7 @@
 """`noctule serve`: be the decision process of a Batsim started elsewhere."""
 
-import inspect
 import signal
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,14 +13,9 @@ if TYPE_CHECKING:
     from noctule.batsim.serving import SiteFactory
 
 _HORIZON_S = 3 * 365 * 86_400.0  # Of drawn failures and repeated tariffs, since the last job is not known.
-_OF_THE_SITE = (
-    *("seed", "power_cap", "price", "carbon", "start", "timezone"),
-    *("failures", "failure_system", "failure_start", "failure_rate"),
-    *("node_mtbf_s", "checkpoint_s", "restart_s", "restart_limit"),
-)
 
 
-@options.with_input_options
+@partial(options.with_input_options, only=(*options.SITE_OPTIONS, "seed", "start", "timezone"))
 def serve(
     scheduler: Annotated[
         str, typer.Argument(metavar="NAME_OR_FILE", help="A name from `noctule list`, or your own file.")
@@ -54,22 +49,12 @@ def serve(
 def _site_factory(given: dict[str, Any]) -> "SiteFactory":
     from zoneinfo import ZoneInfo
 
-    from noctule.formats.files import validated
-    from noctule.study.inputs import Inputs, input_files
+    from noctule.study.inputs import input_files
     from noctule.study.inputs_site import load_site
     from noctule.study.inputs_tariffs import Clock
+    from noctule.study.runs import inputs_of
 
-    inputs = validated(Inputs, {name: value for name, value in given.items() if value is not None}, "options")
+    inputs = inputs_of(None, given)
     files, zone = input_files(inputs), ZoneInfo(inputs.timezone)
     start = inputs.start and inputs.start.replace(tzinfo=inputs.start.tzinfo or zone)
     return lambda platform: load_site(inputs, files, platform, Clock(start, 0, 0, _HORIZON_S, zone))[:2]
-
-
-_signature = inspect.signature(serve)
-serve.__signature__ = _signature.replace(  # type: ignore[attr-defined]
-    parameters=[
-        parameter
-        for name, parameter in _signature.parameters.items()
-        if name in _OF_THE_SITE or name not in options.INPUT_OPTIONS
-    ]
-)

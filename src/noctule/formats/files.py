@@ -57,7 +57,12 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
 
 def read_opening(path: Path) -> str:
     """Enough of a file to tell its format by."""
-    return next(_chunks(path, _OPENING_BYTES), b"").decode("utf-8-sig", "replace")
+    return _decoded(next(_chunks(path, _OPENING_BYTES), b""))
+
+
+def _decoded(content: bytes) -> str:
+    """UTF-8, or the UTF-16 of Windows tools. Other bytes become escapes, so that names stay distinct."""
+    return content.decode(json.detect_encoding(content), "backslashreplace")
 
 
 def _chunks(path: Path, size: int) -> Iterator[bytes]:
@@ -74,10 +79,10 @@ def _chunks(path: Path, size: int) -> Iterator[bytes]:
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """UTF-8 text with Unix line ends. Other bytes become escapes, so that names stay distinct."""
-    text = read_bytes(path, max_bytes).decode("utf-8-sig", "backslashreplace")
+    """With Unix line ends."""
+    text = _decoded(read_bytes(path, max_bytes))
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text")
+        raise InputError(f"{path} is not a text file; unpack an archive, or save a spreadsheet as CSV")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

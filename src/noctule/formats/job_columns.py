@@ -46,17 +46,8 @@ _USUAL_NAMES = {
 }
 _NAMES = {role: names.split() for role, names in _USUAL_NAMES.items()}
 _DURATIONS = ("run", "wait", "limit")
-_UNIT_ENDINGS = {
-    "": None,
-    "s": "s",
-    "sec": "s",
-    "secs": "s",
-    "seconds": "s",
-    "ms": "ms",
-    "h": "h",
-    "hours": "h",
-}
-_UNIT_ENDINGS |= dict.fromkeys(("min", "mins", "minutes"), "min")
+_SPELLINGS = {"s": "s sec secs seconds", "ms": "ms", "h": "h hours", "min": "min mins minutes"}
+_UNIT_ENDINGS = {"": None} | {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
 _ENDINGS: dict[str, dict[str, str | None]] = {
     **dict.fromkeys(_DURATIONS, _UNIT_ENDINGS),
     **{role: dict.fromkeys(("", "s", "utc")) for role in ("submit", "start", "end")},

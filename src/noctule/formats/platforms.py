@@ -29,7 +29,7 @@ class _Sleep(Strict):
 
 
 class _Group(Strict):
-    name: str = Field(pattern=r"^[^\x00-\x1f]+$")
+    name: str = Field(min_length=1, pattern=r"^[^\x00-\x1f]+$")
     nodes: int = Field(gt=0, le=MAX_HOSTS)
     hosts_per_node: int = Field(1, gt=0, le=MAX_HOSTS)
     speed: _Positive = 1.0
@@ -40,9 +40,8 @@ class _Group(Strict):
     gpus: _Count = 0
     accelerators: _Count = 0
     memory_mb: _Count = 0
-    measured: tuple[
-        str, ...
-    ] = ()  # The keys whose figures are measured or published. The others are assumed.
+    # The keys whose figures are measured or published. The others are assumed.
+    measured: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

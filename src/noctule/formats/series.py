@@ -17,6 +17,7 @@ from noctule.formats.tables import Conventions, Table, parse_table
 Quantity = Literal["price", "carbon", "power_cap"]
 
 _TIME = re.compile(r"^(date|time|start|from|mtu|hour|offset|period|utc|seconds|[ts]$)")
+_SPACED_PAIR = re.compile(r"^ *(\d[\d.]*) +(?=-?\d[\d.]* *$)", re.M)
 _VALUE = {
     "price": re.compile("price|cost|tariff|[km]wh|^value"),
     "carbon": re.compile("intensity|co2|coeq|kwh|mwh|^carbon$|^value"),
@@ -46,9 +47,7 @@ def read_series(path: Path, quantity: Quantity, conventions: Conventions | None 
         bare = len(row) == 2 and row[0][:1].isdigit() and re.fullmatch(r"-?\d[\d.,eE+]*", row[1])
         return ["time", "value"] if bare else None
 
-    text = re.sub(
-        r"(?m)^ *(\d[\d.]*) +(?=-?\d[\d.]* *$)", r"\1,", read_text(path)
-    )  # Pairs set off by spaces.
+    text = _SPACED_PAIR.sub(r"\1,", read_text(path))
     table = parse_table(text, path, wanted, conventions or Conventions(), name_columns)
     clocks = [column for column in table.cells.columns if _TIME.search(column)] if table else []
     measures = [column for column in table.cells.columns if column not in clocks] if table else []

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -67,6 +68,7 @@ def parse_table(
     `name_columns` may recognise the first row of a table that has no header, and name its columns.
     """
     check_job_count(text.count("\n"), path)
+    text = unicodedata.normalize("NFC", text)  # Systems store one accented name in different ways.
     opening = islice(((n, line) for n, line in enumerate(_lines(text), 1) if line.strip()), _HEADER_WITHIN)
     candidates = [(n, mark, _split(line, mark)) for n, line in opening for mark in _DELIMITERS]
     scores = [len({key(cell) for cell in cells if wanted(key(cell))}) for _, _, cells in candidates]
@@ -107,6 +109,7 @@ def read_parquet(path: Path, wanted: Callable[[str], bool], conventions: Convent
         cells = pd.DataFrame({name: _as_text(content[title]) for name, title in columns.items()})
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path}: not a usable Parquet file: {str(error).splitlines()[0]}") from None
+    titles = {name: printable(title) for name, title in titles.items()}
     return Table(path, cells.fillna("").set_axis(range(1, len(cells) + 1)), titles, None, conventions)
 
 

@@ -19,8 +19,8 @@ from noctule.reports.study import RECORDED, Study
 from noctule.reports.timelines import power_figure, spending_figure
 from noctule.reports.waits import wait_tables, waits_figure
 from noctule.study.publishing import publishing
+from noctule.study.results import FIGURES, PAGE, TABLES
 
-PAGE, FIGURES, TABLES = "report.html", "figures", "tables"
 _MOST_SHOWCASES = 4
 _MOST_PANELS = 6
 _MOST_USERS = 50

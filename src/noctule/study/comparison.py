@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from noctule import catalogue
 from noctule.errors import PolicyError, unknown
 from noctule.model.platform import Platform
 from noctule.study.publishing import publishing
-from noctule.study.results import RESULTS, results_table, write_results
+from noctule.study.results import FIGURES, RESULTS, TABLES, results_table, write_results
 from noctule.study.runs import (
     ProgressFactory,
     SchedulerSource,
@@ -49,7 +48,8 @@ def compare(
     Each of `settings` goes to the schedulers that have that option. `inputs` are the fields of `Inputs`.
     """
     check_request(simulator, out, overwrite)
-    entrants = _named([schedulers] if isinstance(schedulers, str | Path) else schedulers or _defaults())
+    listed = [schedulers] if isinstance(schedulers, str | Path) else schedulers
+    entrants = _named(listed or DEFAULT_SCHEDULERS)
     own_settings = _share_out(settings or {}, entrants)
     policies = {name: load_policy(scheduler, own_settings[name]) for name, scheduler in entrants.items()}
     case = prepare(inputs_of(workload, inputs))
@@ -79,11 +79,6 @@ def compare(
     return results
 
 
-def _defaults() -> list[str]:
-    shipped = catalogue.entries("schedulers", ".py")
-    return [name for name in DEFAULT_SCHEDULERS if name in shipped]
-
-
 def _refusals(policies: Mapping[str, "Policy"], platform: Platform) -> dict[str, PolicyError]:
     """Why the platform cannot run some of them, which is better known before the first run."""
     from noctule.engine.simulation import offered_by
@@ -106,7 +101,7 @@ def _named(schedulers: Sequence[SchedulerSource]) -> dict[str, SchedulerSource]:
         source = scheduler_file(scheduler).absolute() if isinstance(scheduler, str | Path) else scheduler
         if source not in named.values():
             names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-            named[next(name for name in names if name not in named)] = source
+            named[next(name for name in names if name not in (*named, FIGURES, TABLES))] = source
     return named
 
 

@@ -19,60 +19,40 @@ _WATTS_IN = {"": 1.0, "w": 1.0, "kw": 1e3, "mw": 1e6}
 
 
 class Inputs(Strict):
-    workload: Name | None = Field(
-        None, description="A job log, or a name in the catalogue. Default: the synthetic one."
-    )
-    platform: Name | None = Field(
-        None, description="A name, an XML or TOML file, or Taurus nodes: 512, or 64x16 hosts."
-    )
-    jobs: str | None = Field(None, description="A:B, a slice of the usable jobs.")
-    seed: int = Field(0, ge=0, lt=2**63, description="Seeds every model and scheduler that draws at random.")
+    """Each field is an option of `noctule run`, whose --help describes it."""
 
-    columns: str | None = Field(
-        None, description="A job table's columns: submit=NAME,size=NAME, or all in order."
-    )
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Settles dates such as 01/02/2024.")
-    decimal: Literal[".", ","] | None = Field(None, description="Settles numbers such as 1,234.")
-    timezone: str = Field("UTC", description="The zone of times written without one, such as Europe/Paris.")
-    start: datetime | None = Field(
-        None, description="The date of the log's first submission, in place of its own."
-    )
+    workload: Name | None = None
+    platform: Name | None = None
+    jobs: str | None = None
+    seed: int = Field(0, ge=0, lt=2**63)
 
-    load_factor: float = Field(1.0, ge=1e-3, le=1e6, description="Jobs arrive this many times as fast.")
-    scale_sizes: bool = Field(
-        False, description="Scales sizes from the log's machine to the platform, rounding up."
-    )
-    unscaled_shares: tuple[Share, ...] = Field(
-        (), description="Shares that ignore frequency, by user id modulo their count."
-    )
-    model_power: bool = Field(False, description="Draws watts for jobs that have none.")
-    model_io: bool = Field(False, description="Draws I/O demand for jobs that have none.")
-    images: int = Field(0, ge=0, le=10**6, description="Gives each job one of this many container images.")
-    workflows: tuple[Name, ...] = Field((), description="WfFormat files to mix into the log.")
-    workflow_count: int | None = Field(
-        None, gt=0, description="Workflow runs to mix in. Default: one for each file."
-    )
+    columns: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    timezone: str = "UTC"
+    start: datetime | None = None
 
-    failures: Name | None = Field(
-        None, description="A table of outages, Batsim events, a model file, or lanl."
-    )
-    failure_system: int | None = Field(
-        None, description="The system to take from a table that holds several."
-    )
-    failure_start: date | None = Field(None, description="The table's date at the log's first submission.")
-    failure_rate: float = Field(1.0, ge=1e-6, le=1e6, description="Multiplies a failure model's rate.")
-    node_mtbf_s: float | None = Field(
-        None, gt=0, description="Told to schedulers. Default: that of the year before."
-    )
-    checkpoint_s: float = Field(300.0, gt=0, description="The time that a checkpoint takes.")
-    restart_s: float = Field(300.0, ge=0, description="The time that a restart from a checkpoint takes.")
-    restart_limit: int = Field(5, ge=0, lt=2**31, description="Restarts before a job is abandoned.")
+    load_factor: float = Field(1.0, ge=1e-3, le=1e6)
+    scale_sizes: bool = False
+    unscaled_shares: tuple[Share, ...] = ()
+    model_power: bool = False
+    model_io: bool = False
+    images: int = Field(0, ge=0, le=10**6)
+    workflows: tuple[Name, ...] = ()
+    workflow_count: int | None = Field(None, gt=0)
 
-    power_cap: float | Name | None = Field(
-        None, description="Watts, such as 12000 or 12kW, or a table over time."
-    )
-    price: float | Name | None = Field(None, description="A table over time, a price per kWh, or two-rate.")
-    carbon: float | Name | None = Field(None, description="A table over time, or grams of CO2 per kWh.")
+    failures: Name | None = None
+    failure_system: int | None = None
+    failure_start: date | None = None
+    failure_rate: float = Field(1.0, ge=1e-6, le=1e6)
+    node_mtbf_s: float | None = Field(None, gt=0)
+    checkpoint_s: float = Field(300.0, gt=0)
+    restart_s: float = Field(300.0, ge=0)
+    restart_limit: int = Field(5, ge=0, lt=2**31)
+
+    power_cap: float | Name | None = None
+    price: float | Name | None = None
+    carbon: float | Name | None = None
 
     @property
     def conventions(self) -> Conventions:

@@ -1,5 +1,6 @@
 """Puts results in a folder whole, and never over a file that we did not write."""
 
+import atexit
 import json
 import tempfile
 from collections.abc import Collection, Iterator
@@ -52,12 +53,26 @@ def require_free(folder: Path, overwrite: bool = False) -> None:
 
 
 def unused_folder(wanted: Path) -> Path:
-    """`wanted`, or else the first of wanted-2, wanted-3, ... that does not exist."""
+    """Makes `wanted`, or else the first free one of wanted-2, wanted-3, ...
+
+    Commands that start together thus get one each. One that is still empty goes when the process ends.
+    """
+    wanted.parent.mkdir(parents=True, exist_ok=True)
     folder, number = wanted, 1
-    while folder.exists():
-        number += 1
-        folder = wanted.with_name(f"{wanted.name}-{number}")
-    return folder
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            number += 1
+            folder = wanted.with_name(f"{wanted.name}-{number}")
+        else:
+            atexit.register(_remove_if_empty, folder.absolute())
+            return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _move_in(draft: Path, folder: Path, only: Collection[str]) -> None:
@@ -75,8 +90,7 @@ def _move_in(draft: Path, folder: Path, only: Collection[str]) -> None:
     for name in sorted(old, key=_lateness, reverse=True):
         (folder / name).unlink(missing_ok=True)
         for parent in name.parents[:-1]:
-            with suppress(OSError):  # It still holds something.
-                (folder / parent).rmdir()
+            _remove_if_empty(folder / parent)
     for name in sorted(new, key=_lateness):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)

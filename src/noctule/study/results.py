@@ -12,6 +12,7 @@ from noctule.study.metrics import METRICS, WAITING_METRICS
 from noctule.study.run_folder import RunFolder
 
 RESULTS = "results.csv"
+PAGE, FIGURES, TABLES = "report.html", "figures", "tables"  # The report, which lies beside it.
 REPETITIONS = ("window", "seed")
 _NAMES = ("workload", "scheduler", "run")
 _NEEDED = ("jobs", "rejected", "abandoned_jobs", *WAITING_METRICS, "energy_j", "energy_floor_j")
@@ -35,8 +36,9 @@ def write_results(path: Path, rows: Sequence[Mapping[str, object]]) -> pd.DataFr
     return table
 
 
-def read_results(folder: Path) -> pd.DataFrame:
+def read_results(folder: str | Path) -> pd.DataFrame:
     """The results of a comparison, a campaign or a single run."""
+    folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     if not (folder / RESULTS).exists():

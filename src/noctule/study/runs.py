@@ -1,6 +1,5 @@
 """One scheduler on one workload."""
 
-import hashlib
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -17,8 +16,9 @@ from noctule.errors import unknown
 from noctule.formats.files import validated
 from noctule.model.scenario import Scenario
 from noctule.model.schedule import Schedule
+from noctule.storage import sha256_of
 from noctule.study.as_batsim import write_as_batsim
-from noctule.study.inputs import Inputs, input_files, load_scenario, notes
+from noctule.study.inputs import Inputs, input_files, job_notes, load_jobs, load_scenario, notes
 from noctule.study.jobs import job_table
 from noctule.study.metrics import measure
 from noctule.study.power import power_table
@@ -84,6 +84,14 @@ def run(
         overwrite=overwrite,
         progress=progress(name, len(case.scenario.workload)) if progress else None,
     )
+
+
+def read_jobs(workload: str | Path | None = None, **inputs: Any) -> pd.DataFrame:
+    """A log's usable jobs, as a run would take them. `attrs["notes"]` says what was skipped, and why."""
+    chosen = inputs_of(workload, inputs)
+    log, platform, _ = load_jobs(chosen)
+    log.jobs.attrs["notes"] = tuple(job_notes(log, platform, chosen))
+    return log.jobs
 
 
 def check_request(simulator: str, out: str | Path | None, overwrite: bool) -> None:
@@ -191,8 +199,7 @@ def _simulate(
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    return f"sha256:{sha256_of(path)}"
 
 
 @cache

@@ -16,6 +16,7 @@ CLASS_HOSTS = 128  # Size class c stands for up to 2^c hosts of this many.
 _MONDAY = datetime(2023, 1, 2, tzinfo=UTC)
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Weight = Annotated[float, Field(ge=0, le=1e9)]
+_Jobs = Annotated[float, Field(ge=1, le=1e4)]
 _Seconds = Annotated[float, Field(ge=1, le=1e8)]
 
 
@@ -29,14 +30,10 @@ class WorkloadModel(Strict):
     users: int = Field(gt=0, le=100_000)
     user_sigma: float = Field(ge=0, le=5)  # Of the logarithm of users' activity.
     kinds_per_user: int = Field(gt=0, le=100)
-    session_jobs: tuple[Annotated[float, Field(ge=1, le=1e4)], ...] = Field(
-        min_length=2
-    )  # Evenly spaced quantiles.
+    session_jobs: tuple[_Jobs, ...] = Field(min_length=2)  # Evenly spaced quantiles.
     session_gap_s: tuple[_Weight, ...] = Field(min_length=2)  # Likewise.
     limits_s: tuple[_Seconds, ...] = Field(min_length=1)
-    kind_weights: tuple[tuple[_Weight, ...], ...] = Field(
-        min_length=1, max_length=8
-    )  # By size class and limit.
+    kind_weights: tuple[tuple[_Weight, ...], ...] = Field(min_length=1, max_length=8)  # By size and limit.
     odd_size_share: _Share  # Of sizes, those that are not a power of two.
     used_share: tuple[tuple[_Share, ...], ...]  # Quantiles of run time over limit, by limit.
     kind_correlation: _Share  # Between the used shares of two jobs of a kind, as normal scores.
