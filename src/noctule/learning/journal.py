@@ -23,8 +23,10 @@ _log = logging.getLogger(__name__)
 
 
 def _identity(recipe: Recipe) -> str:
-    """Where rollouts run may change from one sitting to the next."""
-    return recipe.model_dump_json(exclude={"teacher": {"workers"}, "ppo": {"runners", "environments"}})
+    """Where rollouts run may change from one sitting to the next, and a later version may add keys."""
+    anywhere = {"teacher": {"workers"}, "ppo": {"runners", "environments"}}
+    changed = recipe.model_dump(mode="json", exclude=anywhere, exclude_defaults=True)
+    return json.dumps({key: value for key, value in changed.items() if value != {}})
 
 
 class Journal:

@@ -13,9 +13,11 @@ _CUSHIONS = np.array([4.0, 900.0, 43_200.0, 3600.0, 1.0, 0.002])
 _LEANING_REACH = 1.8  # A goal's weight grows by e to this power from a balanced preference to its own end.
 
 
-def log_ratios(costs: Floats, easy: Floats) -> Floats:
+def log_ratios(costs: Floats, easy: Floats, cushion: float = 1.0) -> Floats:
     """Of the costs up to `Cost.WASTE`."""
-    return np.log((np.maximum(costs[: Cost.IDLING], 0) + _CUSHIONS) / (easy[: Cost.IDLING] + _CUSHIONS))
+    cushions = _CUSHIONS.copy()
+    cushions[: Cost.ENERGY] *= cushion
+    return np.log((np.maximum(costs[: Cost.IDLING], 0) + cushions) / (easy[: Cost.IDLING] + cushions))
 
 
 def idling(costs: Floats) -> float:
@@ -23,7 +25,7 @@ def idling(costs: Floats) -> float:
 
 
 def loss(goal: Goal, costs: Floats, easy: Floats, leanings: tuple[float, float] = (0.0, 0.0)) -> float:
-    slowdown, wait, longest_wait, area_wait, energy, waste = log_ratios(costs, easy).tolist()
+    slowdown, wait, longest_wait, area_wait, energy, waste = log_ratios(costs, easy, goal.cushion).tolist()
     thrift, caution = (math.exp(_LEANING_REACH * leaning) for leaning in leanings)
     return float(
         goal.slowdown * slowdown

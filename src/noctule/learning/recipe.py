@@ -46,6 +46,7 @@ class Goal(Strict):
     over_idling: NonNegativeFloat = 0.0  # On the share of the energy that sleep could save, and does not.
     idling_ceiling: Share = 0.07
     waste: NonNegativeFloat = 0.0
+    cushion: PositiveFloat = 1.0  # Multiplies the cushions on slowdown and waits, so busy windows count more.
 
 
 class Teacher(Strict):
@@ -55,6 +56,8 @@ class Teacher(Strict):
     pairs: PositiveInt = 16
     noise: PositiveFloat = 0.1
     rate: PositiveFloat = 0.014
+    clip: PositiveFloat = 2.5  # On a pair's difference in loss, in root mean squares of its generation's.
+    forgetting: PositiveFloat = 12  # The result averages about the last 1/forgetting of the generations.
     validations: PositiveInt = 5
     workers: PositiveInt = 1  # Local processes. The result is the same for any number.
 

@@ -20,7 +20,6 @@ from noctule.policies.graph.weights import Arrays
 _SCALES = {"hidden": 1.0, "choices": 0.7, "dials": 1.5}
 _MOMENTUM, _SECOND_MOMENTUM = 0.8, 0.99
 _DECAY = 0.004
-_CLIP = 2.5  # In root mean squares of a generation's differences.
 
 _Pair = tuple[int, list[dict[str, Singles]]]  # A case's index, and the weights to play it with.
 _worker_cases: list[Case] = []
@@ -102,12 +101,12 @@ class Evolution:
             losses = [_losses(self._cases, pair) for pair in pairs]
         differences = np.subtract(*np.transpose(losses))
         differences /= math.sqrt(np.mean(differences**2)) + 1e-12
-        gradient = differences.clip(-_CLIP, _CLIP) @ np.array(noises)
+        gradient = differences.clip(-settings.clip, settings.clip) @ np.array(noises)
 
         first_moment += (1 - _MOMENTUM) * (gradient - first_moment)
         second_moment += (1 - _SECOND_MOMENTUM) * (gradient**2 - second_moment)
         spread = np.sqrt(second_moment / (1 - _SECOND_MOMENTUM ** (generation + 1))) + 1e-9
         rate = settings.rate * (0.15 + 0.85 * math.cos(math.pi / 2 * generation / settings.generations))
         mean -= rate * (first_moment / spread + _DECAY * (mean - self._origin))
-        average += min(12 / settings.generations, 1.0) * (mean - average)
+        average += min(settings.forgetting / settings.generations, 1.0) * (mean - average)
         return float(np.mean(losses))
