@@ -47,8 +47,6 @@ class RunTimes(Struct):
     surplus_misses: float
     log_novelty_variance: float
     learned: int
-    learned_then: Ints = sized("jobs")
-    owner_learned: Ints = sized(_SLOTS)
     inputs: Singles = sized("jobs", _INPUTS)
     novelty: Floats = sized("jobs")  # The part of the epistemic variance that comes of having few twins.
     weights: Floats = sized(_INPUTS)
@@ -100,7 +98,6 @@ def forecast(state: State, model: RunTimes, job: int) -> None:
     """Writes the job's mean and deviations from all that has been learned by now."""
     jobs, inputs = state.jobs, model.inputs
     log_limit = math.log(jobs.limit_s[job])
-    model.learned_then[job] = model.learned
     if not jobs.has_limit[job]:
         model.log_run[job] = log_limit
         return
@@ -125,14 +122,6 @@ def forecast(state: State, model: RunTimes, job: int) -> None:
     model.log_run[job] = log_limit + log_share
     model.aleatoric[job] = math.sqrt(math.exp(log_variance) + _LEAST_VARIANCE)
     model.epistemic[job] = math.sqrt(_weight_variance(model, job) + model.novelty[job])
-
-
-@inlined
-def refresh(state: State, model: RunTimes, job: int) -> None:
-    """Forecasts a waiting job again if one of its owner's has ended since. Its interval stays as issued."""
-    key = _key(state, job, 0)
-    if model.owner_learned[_slot(key)] > model.learned_then[job]:
-        forecast(state, model, job)
 
 
 @compiled
@@ -190,7 +179,6 @@ def _record(state: State, model: RunTimes, job: int, log_share: float, error: fl
         record[_ERROR] += weight * (abs(error) - record[_ERROR])
         record[_LAST], record[_SEEN_S] = log_share, state.now_s
     model.learned += 1
-    model.owner_learned[_slot(_key(state, job, 0))] = model.learned
 
 
 @Hook
