@@ -17,7 +17,7 @@ from noctule.policies import Easy, KnowledgeBased, NoBackfill, Oracle, Scheduler
 from noctule.policies.knowledge import KnowledgeBase
 from noctule.policies.loading import load_scheduler
 from noctule.policies.orders import TWO_DAYS_S
-from noctule.policies.portfolio import INDICATORS, MEMBERS, Portfolio
+from noctule.policies.portfolio import INDICATORS, MEMBERS
 from noctule.policies.queue_features import FEATURES, describe_state
 from noctule.policies.sketches import Sketches, sketch_members
 from noctule.study.inputs import Inputs, load_scenario
@@ -83,7 +83,7 @@ def test_features_describe_the_queue():
     )
     simulation.advance(3600)
     features = np.empty((len(MEMBERS), len(FEATURES)))
-    describe_state(simulation.state, Portfolio(guard_s=3000), Sketches(simulation.sizes), features)
+    describe_state(simulation.state, 3000.0, Sketches(simulation.sizes), features)
     logs = np.log([2, 2.5, 1.75, 0.5**0.5, 1.5, 2, 3 * 3600 / 3660])
     assert features[0, :12] == pytest.approx([*logs[:3], 0.25, 0, 0, logs[3], 1, *logs[4:6], 0.5, logs[6]])
 
@@ -107,11 +107,11 @@ def test_a_sketch_with_true_estimates_is_the_members_run_without_backfilling():
 
 def test_the_fit_recovers_a_quadratic():
     features = np.random.default_rng(0).uniform(-1, 1, (600, len(MEMBERS), len(FEATURES)))
-    outcomes = np.zeros((600, len(MEMBERS), len(INDICATORS)))
-    outcomes[:, 2, 0] = 0.3 * features[:, 2, 0] * features[:, 2, -1]
-    outcomes[:, 4, 1] = 0.1 - features[:, 4, 5] ** 2
-    base = fit([Windows("made", features, outcomes, np.ones(600))], Recipe(ridge=1e-6))
-    assert base.predict(features) == pytest.approx(outcomes, abs=1e-3)
+    effect = 0.3 * features[:, 2, 0] * features[:, 2, -1]
+    outcomes = np.full((600, len(MEMBERS), len(INDICATORS)), 100.0)
+    outcomes[:, 2, 0], outcomes[:, 4, 0] = 100 * (1 + effect), 100 * (1 - effect)
+    base = fit([Windows("made", features, outcomes)], Recipe(ridge=1e-6))
+    assert base.predict(features)[:, 2, 0] == pytest.approx(effect, abs=1e-3)
 
 
 def test_the_shipped_base_beats_every_member_on_the_synthetic_log():

@@ -28,7 +28,7 @@ def unfair(
 
     scenario = load_scenario(inputs_of(workload, inputs))
     table = fair_starts(scenario, scheduler, sample, options.parse_settings(settings))
-    late = table[table["unfair"]].assign(put_off_s=table["start_s"] - table["fair_start_s"])
+    late = table.assign(put_off_s=table["start_s"] - table["fair_start_s"])[table["unfair"]]
     typer.echo(f"Unfair jobs: {len(late):,} of {len(table):,} tried")
     if len(late):
         worst = late.drop(columns="unfair").nlargest(_SHOWN_ROWS, "put_off_s")
