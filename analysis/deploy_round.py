@@ -17,7 +17,7 @@ from noctule.deploy.report import read_rounds
 
 NODES, CORES = 625, 16
 WAITING, ENDED, USERS = 1000, 5000, 100
-REPEATS = 7
+REPEATS = 5
 
 # As much of OAR 3's round as it takes to reach our hook.
 OAR3_ROUND = """
@@ -82,7 +82,9 @@ def main(scheduler: str = "harmonic") -> None:
         print(f"{scheduler}: {WAITING:,} waiting jobs, {NODES * CORES:,} cores; {REPEATS} rounds each")
         for target in ("oar2", "oar3"):
             folder = namespace.folder / target
-            namespace.noctule("deploy", scheduler, "--target", target, "--live", "--out", folder)
+            namespace.noctule(
+                "deploy", scheduler, "--target", target, "--live", "--deadline=600", "--out", folder
+            )
             command = [folder / "noctule-oar2", "default", now_s, "date"]
             if target == "oar3":
                 command = [sys.executable, "-c", OAR3_ROUND, folder, now_s]

@@ -14,13 +14,10 @@ from noctule.loop.journal import draw
 from noctule.loop.running import run_loop
 
 LOGS = {
-    "KTH-SP2": "KTH-SP2-1996-2.1-cln.swf.gz",
-    "Theta 2022": "ALCF-Theta-2022.swf.gz",
-    "Mira 2018": "ALCF-Mira-2018.converted.swf.gz",
-    "CEA-Curie": "CEA-Curie-2011-2.1-cln.swf.gz",
     "LANL-Mustang": "LANL-Mustang-2016.stitched.swf.gz",
     "CTC-SP2": "CTC-SP2-1996.recovered.swf.gz",
-    "SDSC-BLUE": "SDSC-BLUE-2000.recovered.swf.gz",
+    "KTH-SP2": "KTH-SP2-1996-2.1-cln.swf.gz",
+    "Theta 2022": "ALCF-Theta-2022.swf.gz",
 }
 DRAWN = {"LANL-Mustang": "a log that changes", "CTC-SP2": "a steady log"}
 

@@ -140,7 +140,7 @@ def test_a_learned_order_is_tuned_on_jobs_that_the_test_does_not_use(tmp_path):
     # A faint liking for long, wide jobs, which a few generations can turn round.
     poor = untrained() | {"choices": -0.02 * untrained()["choices"]}
     write_weights(poor, weights := tmp_path / "poor.safetensors")
-    candidate = {"scheduler": "harmonic", "settings": {"order.weights": str(weights)}}
+    candidate = {"scheduler": "harmonic", "options": {"order.weights": str(weights)}}
     options = {"window_jobs": 300, "candidates": [candidate], "train_windows": 3, "fine_tune_runs": 160}
     run_loop("synthetic", tmp_path / "out", platform="64", **SMALL | options)
     evidence = journal.last_cycle(tmp_path / "out")
@@ -150,6 +150,23 @@ def test_a_learned_order_is_tuned_on_jobs_that_the_test_does_not_use(tmp_path):
     assert 0 < scores["prediction_accuracy"] < 1
     costs = evidence["simulate"]["costs"]
     assert costs[f"{label} tuned in cycle 1"] != costs[label]
+
+
+def test_a_settings_file_finds_what_lies_beside_it_and_a_bundle_takes_its_modules(in_force, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    write_log(site / "log.swf", CROWDED * 6)
+    (site / "site_rules.py").write_text("def shortest(job, now_s):\n    return job.limit_s")
+    (site / "mine.py").write_text(
+        "import os, sys\nsys.path.insert(0, os.path.dirname(__file__))\n"
+        "from site_rules import shortest\nfrom noctule.policies import Scheduler\n"
+        "scheduler = Scheduler(order=shortest)"
+    )
+    (site / "loop.toml").write_text(
+        'history = "log.swf"\ncandidates = [{ scheduler = "mine.py", options.order.guard_s = inf }]'
+    )
+    run_loop(site / "loop.toml", tmp_path / "out", **SMALL | {"candidates": None})
+    assert in_force() == "mine order.guard_s=inf"
+    assert list(Deployment.read(tmp_path / "out").bundle().files) == ["mine.py", "site_rules.py"]
 
 
 def test_a_stored_loop_goes_on(loop, tmp_path):
@@ -175,6 +192,7 @@ def test_batsim_comes_to_the_same_decision(loop, in_force):
         ('history = "nowhere.swf"', "no such file"),
         ('history = "oar"', "--target oar3 or --target oar2"),
         ('history = "log.swf"\ncandidates = ["sfj"]', "did you mean sjf"),
+        ('history = "log.swf"\ncandidates = ["cp"]', "has no queue order"),
         ('history = "log.swf"\nwindow_job = 4', "did you mean window_jobs"),
         ('history = "log.swf"\ntest_windows = 2', "greater than or equal to 5"),
         ('history = "log.swf"\nguards.wait = 2', "max_wait_s"),

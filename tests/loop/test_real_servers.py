@@ -98,6 +98,12 @@ def test_slurm():
         assert run_jobs([8, 2, 6]) == [2, 6, 8]
 
         with slurm.partition_closed():
+            array = slurm.submit(9, "--nodelist=node1", "--array=1-2")
+            single = slurm.submit(3, "--nodelist=node1")
+            steer_once()
+            assert (factors := slurm.site_factors())[single] > factors[array] > 0
+            slurm.run("scancel", array, single)
+
             held = slurm.submit(1, "--hold", "--job-name=a\nupdate PartitionName=main State=UP")
             long, short = slurm.submit(9, "--nodelist=node1"), slurm.submit(3, "--nodelist=node1")
             daemon = namespace.start("sh", "-c", f"echo $$ > adapter.pid; exec {adapter}", user="slurm")

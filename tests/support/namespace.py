@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 import noctule
 
+COMPILED = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled").resolve()
 PATIENCE_S = 600  # Only a hang should reach it, and never a slow machine that is compiling.
 
 
@@ -90,8 +91,7 @@ class Namespace:
         """Runs `noctule deploy`, and then the commands that it prints for the administrator."""
         printed = self.noctule("deploy", *arguments, "--out", deployment)
         # A copy of our compiled code saves the server's account from compiling the engine anew.
-        ours = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled"
-        shutil.copytree(ours, deployment / "cache", ignore=shutil.ignore_patterns("tmp*", "*.tmp.*"))
+        shutil.copytree(COMPILED, deployment / "cache", ignore=shutil.ignore_patterns("tmp*", "*.tmp.*"))
         for line in printed.splitlines():
             if line.startswith(("mkdir", "chown", sys.executable, "ln")):
                 self.run("sh", "-c", line)
@@ -102,10 +102,11 @@ class Namespace:
         """Lets servers' accounts run our Python if it lies in a closed folder, such as root's home."""
         needed = {Path(path).resolve() for path in (sys.base_prefix, sys.prefix, noctule.__path__[0])}
         closed = {up for path in needed for up in path.parents if not up.stat().st_mode & stat.S_IXOTH}
+        COMPILED.mkdir(parents=True, exist_ok=True)  # It may lie there too, and must stay in sight.
         for parent in (path for path in closed if closed.isdisjoint(path.parents)):
             view = Path(tempfile.mkdtemp(dir=self.folder))
             self.run("mount", "-t", "tmpfs", "-o", "mode=755", "view", view)
-            for path in sorted(path for path in needed if path.is_relative_to(parent)):
+            for path in sorted(path for path in {*needed, COMPILED} if path.is_relative_to(parent)):
                 self.run("mount", "--bind", "--mkdir", path, view / path.relative_to(parent))
             self.run("mount", "--rbind", view, parent)
 

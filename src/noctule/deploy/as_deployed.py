@@ -5,6 +5,7 @@ from dataclasses import replace
 from noctule.deploy.bundle import Bundle
 from noctule.errors import PolicyError
 from noctule.model.decision import Need, Policy, require
+from noctule.own_files import private_imports
 from noctule.policies.conservative import Conservative
 from noctule.policies.loading import load_scheduler
 from noctule.policies.part import Part
@@ -39,7 +40,8 @@ def ordering(policy: Policy, label: str) -> Scheduler:
 
 
 def unpack(bundle: Bundle) -> Scheduler:
-    return ordering(load_scheduler(bundle.folder / bundle.scheduler, bundle.all_settings), bundle.label)
+    with private_imports(path := (bundle.folder / bundle.scheduler).resolve()):
+        return ordering(load_scheduler(path, bundle.all_settings), bundle.label)
 
 
 def under_limits(order: Scheduler, padding_s: float, round_s: float, depth: int) -> Scheduler:

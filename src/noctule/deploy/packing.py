@@ -1,15 +1,10 @@
 """Makes a bundle of a scheduler file and the files that it reads."""
 
-import os
 import shutil
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from noctule.catalogue import resolve
 from noctule.deploy.as_deployed import DEPLOYED_SLOTS, unpack
@@ -17,10 +12,11 @@ from noctule.deploy.bundle import MANIFEST, Bundle, checksum
 from noctule.deploy.records import write_record
 from noctule.deploy.screening import history_jobs, left_out, screened
 from noctule.errors import InputError
-from noctule.policies.loading import load_scheduler, options
+from noctule.model.decision import Policy
+from noctule.own_files import absolute, private_imports, watching_reads
+from noctule.policies.loading import load_scheduler, options, with_settings
 
 PICKLE_SUFFIXES = {".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
-_listeners: list[set[Path]] = []
 
 
 def pack(
@@ -28,23 +24,19 @@ def pack(
 ) -> Bundle:
     """Fills a new folder. What lies beside the scheduler keeps its place, so that the copy finds it."""
     source = resolve("schedulers", scheduler, ".py").resolve()
-    with _files_opened() as opened:
-        policy = load_scheduler(source, settings)
-    policy = screened(policy, source.stem)
-    named = {key: path.resolve() for key, path in options(policy).items() if isinstance(path, Path)}
-    installed = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
-    own = {path for path in opened if not any(map(path.is_relative_to, installed)) and path.suffix != ".pyc"}
-    beside = (path for path in {source, *own, *named.values()} if path.is_relative_to(source.parent))
+    with private_imports(source), watching_reads() as read:
+        as_written = load_scheduler(source)
+        policy = screened(with_settings(as_written, settings), source.stem)
+    named = _named_files(policy)
+    # Even if a setting has replaced a file, the scheduler may check that it exists.
+    own = {source, *read, *named.values(), *_named_files(as_written).values()}
+    beside = (path for path in own if path.is_relative_to(source.parent))
     copies = {str(path.relative_to(source.parent)): path for path in beside if path.is_file()}
     file_settings = {}
     for key, path in named.items():
         if key.partition(".")[0] in DEPLOYED_SLOTS or key in settings:
             file_settings[key] = next((n for n, p in copies.items() if p == path), f"{key}/{path.name}")
             copies[file_settings[key]] = path
-    # A setting has replaced these, but the scheduler's file may check that they exist.
-    for path in (value.resolve() for value in options(source).values() if isinstance(value, Path)):
-        if path.is_file() and path.is_relative_to(source.parent):
-            copies[str(path.relative_to(source.parent))] = path
 
     for name, path in copies.items():
         if _is_pickle(path) or name == MANIFEST:
@@ -70,6 +62,10 @@ def pack(
     return bundle
 
 
+def _named_files(policy: Policy) -> dict[str, Path]:
+    return {key: absolute(path) for key, path in options(policy).items() if isinstance(path, Path)}
+
+
 def _plain(value: object) -> object:
     """Numbers as text, which is how the command line gives them, and the only form of `inf` in JSON."""
     return str(value) if isinstance(value, int | float) else value
@@ -79,22 +75,3 @@ def _is_pickle(path: Path) -> bool:
     content = path.read_bytes()
     framed = content.startswith(b"\x80") and content.endswith(b".") and path.suffix != ".safetensors"
     return framed or path.suffix in PICKLE_SUFFIXES
-
-
-@cache
-def _listen() -> None:
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if _listeners and event == "open" and not isinstance(arguments[0], int):
-            _listeners[-1].add(Path(os.path.realpath(os.fsdecode(arguments[0]))))
-
-    sys.addaudithook(hear)  # It cannot be removed again.
-
-
-@contextmanager
-def _files_opened() -> Iterator[set[Path]]:
-    _listen()
-    _listeners.append(set())
-    try:
-        yield _listeners[-1]
-    finally:
-        _listeners.pop()

@@ -112,6 +112,8 @@ def main() -> None:
     parser.add_argument("--every", type=float, default=30, metavar="SECONDS", help="between rounds (30)")
     parser.add_argument("--once", action="store_true", help="run one round, and leave its factors in force")
     options = parser.parse_args()
+    if not 0 < options.every <= 86_400:
+        parser.error("--every must be above 0 and at most a day")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())

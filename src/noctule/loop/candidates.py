@@ -40,7 +40,7 @@ class Candidates:
 
     @cached_property
     def named(self) -> list[Bundle]:
-        return [self._keep(each.scheduler, each.settings) for each in self._settings.candidates]
+        return [self._keep(each.scheduler, each.options) for each in self._settings.candidates]
 
     def all(self, refit: Mapping[str, Any]) -> list[Bundle]:
         return self.named + [Bundle.read(self._store / each["bundle"]) for each in refit["fitted"]]

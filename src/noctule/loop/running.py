@@ -5,6 +5,7 @@ seen by then. So the next run can tell a decision that is still owed from one th
 """
 
 import logging
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,15 @@ import pandas as pd
 
 from noctule.deploy import installing
 from noctule.deploy.deployment import STATE_FILE, Deployment, locked
+from noctule.deploy.packing import pack
 from noctule.deploy.records import write_record
-from noctule.deploy.screening import screened
 from noctule.errors import InputError
 from noctule.loop import journal, watching
 from noctule.loop.candidates import Candidates
 from noctule.loop.cycle import Cycle, Record
 from noctule.loop.history import History, Mark, read_history
 from noctule.loop.scoring import Scorer
-from noctule.loop.settings import LoopSettings, read_settings
-from noctule.policies.loading import load_scheduler
+from noctule.loop.settings import LIVE_HISTORIES, LoopSettings, read_settings
 from noctule.study.inputs import input_files
 from noctule.study.runs import inputs_of
 
@@ -70,18 +70,19 @@ def run_loop(source: str | Path, out: str | Path, *, replay: bool = False, **opt
 
 
 def _check_names(settings: LoopSettings) -> None:
-    """Finds a misspelt name before any folder is made."""
-    workload = None if settings.history in ("oar", "slurm") else settings.history
+    """Finds a misspelt name, or a candidate that cannot be deployed, before any folder is made."""
+    workload = None if settings.history in LIVE_HISTORIES else settings.history
     input_files(inputs_of(workload, {"platform": settings.platform}))
     for candidate in settings.candidates:
-        screened(load_scheduler(candidate.scheduler, candidate.settings), candidate.scheduler)
+        with tempfile.TemporaryDirectory() as scratch:
+            pack(candidate.scheduler, candidate.options, Path(scratch))
 
 
 def _make_deployment(settings: LoopSettings, folder: Path) -> None:
     if settings.history == "oar" and settings.target is None:
         raise InputError("say which OAR this is: --target oar3 or --target oar2")
     target = settings.target or ("slurm" if settings.history == "slurm" else "oar3")
-    installing.deploy(settings.start.scheduler, folder, target=target, settings=settings.start.settings)
+    installing.deploy(settings.start.scheduler, folder, target=target, settings=settings.start.options)
 
 
 def _due(

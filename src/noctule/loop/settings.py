@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from noctule.campaigns.entrants import flattened
+from noctule.campaigns.grid import located
 from noctule.catalogue import entries
 from noctule.deploy.deployment import Target
 from noctule.formats.files import Strict, read_toml, validated
@@ -24,6 +26,8 @@ Cost = Literal[
     "area_weighted_wait_s",
 ]
 
+LIVE_HISTORIES = ("oar", "slurm")
+
 GUARDS: dict[Cost, float] = {
     "max_wait_s": 1.5,
     "area_weighted_wait_s": 1.3,
@@ -34,15 +38,21 @@ GUARDS: dict[Cost, float] = {
 
 
 class Candidate(Strict):
-    scheduler: str
-    settings: dict[str, str | bool | int | float] = Field(default_factory=dict)
+    scheduler: str = Field(min_length=1)
+    options: Annotated[dict[str, Any], AfterValidator(lambda given: flattened(given))] = Field(
+        default_factory=dict
+    )
+
+    def beside(self, base: Path) -> "Candidate":
+        options = {key: located(value, base) for key, value in self.options.items()}
+        return Candidate(scheduler=located(self.scheduler, base), options=options)
 
 
 CANDIDATES = (
     *(Candidate(scheduler=name) for name in ("conservative", "wfp3", "unicef", "sjf", "saf", "f1")),
     # For sites where those would keep large jobs waiting past the guards.
-    Candidate(scheduler="unicef", settings={"order.guard_s": 86_400}),
-    Candidate(scheduler="saf", settings={"order.guard_s": 43_200}),
+    Candidate(scheduler="unicef", options={"order.guard_s": 86_400}),
+    Candidate(scheduler="saf", options={"order.guard_s": 43_200}),
     Candidate(scheduler="harmonic"),
 )
 
@@ -63,7 +73,7 @@ class Limits(Strict):
 
 
 class LoopSettings(Strict):
-    history: str  # "oar", "slurm", or a job log.
+    history: str = Field(min_length=1)  # "oar", "slurm", or a job log.
     columns: str | None = None
     platform: str | None = None
     simulator: Literal["embedded", "batsim"] = "embedded"
@@ -92,7 +102,7 @@ class LoopSettings(Strict):
 
     @model_validator(mode="after")
     def _columns_need_a_log(self) -> Self:
-        if self.columns and self.history in ("oar", "slurm"):
+        if self.columns and self.history in LIVE_HISTORIES:
             raise ValueError(f"columns apply to a job log, not to history = {self.history!r}")
         return self
 
@@ -102,10 +112,18 @@ class LoopSettings(Strict):
 
 
 def read_settings(source: str | Path, options: Mapping[str, object]) -> LoopSettings:
-    """From a TOML file or experiment, whose paths are relative to the current folder, or a history alone."""
+    """From a TOML file or an experiment, or else from a history alone."""
     name = os.fspath(source)
     path = entries("experiments", ".loop.toml").get(name, Path(name).expanduser())
     given: dict[str, object] = {"history": name}
-    if path.suffix == ".toml" and not path.name.endswith(".model.toml"):
-        given = read_toml(path, LoopSettings).model_dump(exclude_unset=True)
+    if path.suffix.lower() == ".toml" and not path.name.endswith(".model.toml"):
+        written, base = read_toml(path, LoopSettings), path.parent
+        given = written.model_dump(exclude_unset=True) | {
+            "history": written.history
+            if written.history in LIVE_HISTORIES
+            else located(written.history, base),
+            "platform": located(written.platform, base),
+            "start": written.start.beside(base),
+            "candidates": [candidate.beside(base) for candidate in written.candidates],
+        }
     return validated(LoopSettings, given | {k: v for k, v in options.items() if v is not None}, "options")
