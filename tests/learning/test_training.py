@@ -84,6 +84,10 @@ def test_two_remote_runners_each_drive_a_real_batsim(tmp_path, ray):
         return lambda done: parents.update(process.ppid() for process in batsims())
 
     settings = ROLLOUTS | {"ppo.simulator": "batsim", "ppo.runners": 2}
+    settings |= {
+        "window_jobs": 330,
+        "ppo.steps": 32,
+    }  # Each runner ends an episode, and stops within the next.
     assert train("train-example", tmp_path, settings, progress=watch).progress["gain"].notna().any()
     assert len(parents - {psutil.Process().pid}) == 2
 
@@ -163,7 +167,7 @@ def test_a_wrong_setting_is_named_before_anything_is_written(tmp_path, settings,
 
 
 def test_fine_tuning_improves_an_order_under_conservative_backfilling(tmp_path):
-    scenarios = [case.scenario for case in synthetic_cases("gnn-rl", 3, jobs=300)]
+    scenarios = [case.scenario for case in synthetic_cases("gnn-rl", 3, jobs=300, vary={"load": (2, 2)})]
     order = GraphOrder(weights=weights_file(tmp_path, choices=[(Feature.LIMIT, Choice.ORDER, -0.1)]))
     policy = Scheduler(order=order, backfill=Conservative(), round_s=30)
     assert fine_tune(policy, scenarios, tmp_path / "new.safetensors", budget=192) > 0.1
