@@ -25,7 +25,8 @@ DRAWN = {"LANL-Mustang": "a log that changes", "CTC-SP2": "a steady log"}
 def main(out: str, picture: str) -> None:
     figure = Figure(figsize=(13, 4.5), layout="constrained")
     panels = dict(zip(DRAWN, figure.subplots(1, 2), strict=True))
-    print("| Log | Cycles | Drift at cycle | Changes | Slowdown | Longest wait |\n" + "|---" * 6 + "|")
+    print("| Log | Cycles | Drift at cycle | Changes | Slowdown | Longest wait | Area-weighted wait |")
+    print("|---" * 7 + "|")
     for name, file in LOGS.items():
         folder, log = Path(out, name), Path(os.environ["NOCTULE_DATA"], "swf", file)
         cycles = run_loop("replay", folder, replay=True, history=str(log))
@@ -35,9 +36,9 @@ def main(out: str, picture: str) -> None:
             f"{cycle}: {'back to ' * (change['action'] == 'rollback')}`{change['scheduler']}`"
             for cycle, change in zip(changed, Deployment.read(folder).changes[1:], strict=True)
         )
-        slowdown = cycles["cost"].mean() / cycles["start_cost"].mean()
-        longest = cycles["max_wait_s"].mean() / cycles["start_max_wait_s"].mean()
-        row = (name, len(cycles), drifts or "none", changes or "none", f"{slowdown:.2f}", f"{longest:.2f}")
+        costs = ("cost", "max_wait_s", "area_weighted_wait_s")
+        ratios = [f"{cycles[cost].mean() / cycles[f'start_{cost}'].mean():.2f}" for cost in costs]
+        row = (name, len(cycles), drifts or "none", changes or "none", *ratios)
         print("|", " | ".join(map(str, row)), "|", flush=True)
         if name in panels:
             draw(cycles, panels[name])

@@ -109,9 +109,10 @@ class Oar:
         ours = f"FROM jobs WHERE job_id IN ({', '.join(map(str, jobs))})"
 
         def all_ended():
-            self.tell("Villains")
-            self.tell("Scheduling")
-            return not self.sql(f"SELECT 1 {ours} AND state <> 'Terminated'")
+            states = {state for (state,) in self.sql(f"SELECT state {ours} AND state <> 'Terminated'")}
+            assert "Error" not in states, self.sql("SELECT job_id, type, description FROM event_logs")
+            self.tell("Scheduling" if states == {"Waiting"} else "Villains")
+            return not states
 
         wait_for(all_ended, "OAR's jobs to end")
         return [int(job) for (job,) in self.sql(f"SELECT job_id {ours} ORDER BY start_time, job_id")]

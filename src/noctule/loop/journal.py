@@ -8,6 +8,7 @@ import pandas as pd
 
 from noctule.deploy.records import read_record
 from noctule.formats.result_csv import write_csv
+from noctule.loop.judging import STARVATION_COSTS
 from noctule.storage import atomically
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 COLUMNS = (
     *("cycle", "jobs", "in_force", "load", "drifted", "action", "reason"),
     *("goal", "cost", "start_cost", "max_wait_s", "start_max_wait_s"),
+    *("area_weighted_wait_s", "start_area_weighted_wait_s"),
 )
 _FIELDS = ("cycle", "settings", "changes", "jobs_in_force", "mark", "drift", "action", "reason")
 
@@ -51,11 +53,10 @@ def read_cycles(folder: str | Path) -> pd.DataFrame:
             "load": record["drift"]["recent"]["load"][-1],
             "drifted": " ".join(record["drift"]["drifted"]),
             "goal": goal,
-            "cost": latest["in_force"][goal],
-            "start_cost": latest.get("start", {}).get(goal, np.nan),
-            "max_wait_s": latest["in_force"]["max_wait_s"],
-            "start_max_wait_s": latest.get("start", {}).get("max_wait_s", np.nan),
         }
+        for column, cost in {"cost": goal, **{wait: wait for wait in STARVATION_COSTS}}.items():
+            derived[column] = latest["in_force"][cost]
+            derived[f"start_{column}"] = latest.get("start", {}).get(cost, np.nan)
         rows.append([(record | derived)[column] for column in COLUMNS])
     return pd.DataFrame(rows, columns=list(COLUMNS))
 
