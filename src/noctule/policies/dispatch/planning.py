@@ -29,7 +29,7 @@ class CpHybrid(Part):
     objective: Literal["wait", "weighted-wait", "tardiness", "makespan"] = "wait"
     window: PositiveInt = 10
     work_limit: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.001
-    guard_s: PositiveFloat = 10 * 86400.0
+    guard_s: PositiveFloat = 30 * 86400.0
 
     def attach(self, binding: Binding) -> None:
         platform = binding.site.platform
