@@ -32,5 +32,5 @@ scheduler = Scheduler(
     backfill=Easy(candidates="score"),
     place=(LearnedGroups(), RiskPlacement(), AwaitSoundNodes(), Compact()),
     power=(LearnedSleep(), LearnedFrequency()),
-    recover=(RiskCheckpoint(), LearnedRisk()),
+    recover=(RiskCheckpoint(scale=0.85), LearnedRisk()),
 )

@@ -87,6 +87,18 @@ def test_any_weights_make_a_valid_schedule(seed):
         assert audit(simulation.schedule(each.scenario)) == []
 
 
+def test_the_network_scales_the_users_checkpoint_option_and_does_not_replace_it(tmp_path):
+    scenario = case(1, [(0, 1, 12_000, 12_000)], node_mtbf_s=45_000, checkpoint_s=100)
+
+    def end_s(scale, choice):
+        weights = weights_file(tmp_path, choices=[(BIAS, Choice.CHECKPOINT, choice)])
+        policy = load_scheduler("harmonic", {"order.weights": weights, "recover.scale": scale})
+        return spans(play(scenario, policy))[0][1]
+
+    assert end_s(1, 0) == 12_300
+    assert end_s(1, 3) < 12_300 < end_s(0.5, 3) < end_s(0.5, 0)
+
+
 def test_the_resilient_scheduler_has_the_same_weights():
     usual, resilient = options("harmonic"), options("harmonic-resilient")
     assert {key for key in usual if usual[key] != resilient[key]} == {"order.performance", "order.energy"}

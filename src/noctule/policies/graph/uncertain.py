@@ -43,6 +43,9 @@ class ShowForecasts(Part):
 class _Steering(Struct):
     brain: Brain
     risk: Risk
+    checkpoint_scale: float  # The parts' own options, which the network multiplies.
+    steering: float
+    shielding: float
 
 
 @inlined
@@ -54,21 +57,22 @@ def _factor(choice: float, reach: float) -> float:
 def _steer(state: State, steering: _Steering, job: int) -> int:
     risk, choices = steering.risk, steering.brain.choices
     if risk.hazards.background:
-        risk.checkpoint_scale = _factor(choices[job, Choice.CHECKPOINT], 0.1)
-        risk.steering = _factor(choices[job, Choice.SAFETY], 1.5)
-        risk.shielding = 0.6 * _factor(choices[job, Choice.SHIELDING], 0.5)
+        risk.checkpoint_scale = steering.checkpoint_scale * _factor(choices[job, Choice.CHECKPOINT], 0.1)
+        risk.steering = steering.steering * _factor(choices[job, Choice.SAFETY], 1.5)
+        risk.shielding = steering.shielding * _factor(choices[job, Choice.SHIELDING], 0.5)
     return 1
 
 
 class LearnedRisk(Part):
-    """The network sets the options of `RiskPlacement` and `RiskCheckpoint` anew for each job.
+    """The network scales the options of `RiskPlacement` and `RiskCheckpoint` anew for each job.
 
     The preference scales the patience of `AwaitSoundNodes`, which holds no job past the guard.
     """
 
     def attach(self, binding: Binding) -> None:
-        brain = brain_of(binding)
-        binding.on(Stage.ADMIT, _steer, binding.memory(_Steering, brain=brain, risk=risk_settings(binding)))
+        brain, risk = brain_of(binding), risk_settings(binding)
+        given = {name: getattr(risk, name) for name in ("checkpoint_scale", "steering", "shielding")}
+        binding.on(Stage.ADMIT, _steer, binding.memory(_Steering, brain=brain, risk=risk, **given))
         for holding in binding.memories:
             if isinstance(holding, Holding):
                 holding.patience *= _PATIENCE_REACH ** (brain.features[Feature.RESILIENCE] / 2)
