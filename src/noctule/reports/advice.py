@@ -58,7 +58,7 @@ def advise(standings: Standings) -> Advice:
 
     remarks = []
     shown = ratios[SLOWDOWN].round(2)
-    for name in shown[shown < shown[choice]].nsmallest(3).index:
+    for name in shown[shown < shown[choice]].drop(baseline, errors="ignore").nsmallest(3).index:
         ratio = ratios[SLOWDOWN][name]
         reason = objections.get(name) or (
             "its gain is within the noise" if standings.high[SLOWDOWN][name] >= 1 else f"{choice} saves more"

@@ -54,14 +54,15 @@ class _Gantt(GanttVisualization):  # type: ignore[misc]
         row, first, end = np.array(blocks).T
         jobs = df.take(row)
         shades = np.array(list(_WAIT_COLOURS.values()))[np.digitize(jobs["waiting_time"], _WAITS_S)]
-        # An outline would hide a block that is only a sliver of the machine.
+        # An outline would hide a block that is only a sliver of the machine, and blacken a brief one.
         outlines = np.where((end - first) * 150 >= end.max(), 0.25, 0)
+        brief = jobs["execution_time"] * 600 < np.ptp(self.axes.get_xlim())
         corners = _corners(jobs["starting_time"], jobs["finish_time"], first, end)
         self.axes.add_collection(
             PolyCollection(
                 corners,
                 facecolors=shades,
-                edgecolors=INK,
+                edgecolors=np.where(brief, shades, INK).tolist(),
                 linewidths=outlines,
                 snap=False,
                 rasterized=len(row) > 5000,
@@ -80,9 +81,10 @@ def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
     legend = dict(_WAIT_COLOURS)
     for number, (name, run) in enumerate(runs.items()):
         chart = _Gantt(SimpleNamespace(fig=figure, spec=grid[number]), title=short(name, 90))
+        axes = chart.axes
+        axes.set_xlim(span_s[0] / unit_s, span_s[1] / unit_s)
         if (jobs := _jobs_within(run, span_s, unit_s, hosts)) is not None:
             chart.build(jobs)
-        axes = chart.axes
         states = _power_states(run, span_s, hosts)
         if states.any():
             shades = ListedColormap(["white", _SWITCHING, _ASLEEP, _SWITCHING])
@@ -156,6 +158,7 @@ def _power_states(run: RunFolder, span_s: tuple[float, float], hosts: int) -> ND
         cases = [going_off, pstate[own] == TOWARDS_COMPUTE, np.append(False, going_off[:-1])]
         power = np.select(cases, [Power.SWITCHING_OFF, Power.SWITCHING_ON, Power.ASLEEP], Power.ON)
         states[line] = np.append(Power.ON, power)[np.searchsorted(time_s[own], instants_s, side="right")]
+    states[:, instants_s > run.metrics["makespan_s"]] = Power.ON  # Blank, where another run goes on longer.
     return states
 
 

@@ -77,7 +77,8 @@ def _bars(axes: Axes, table: pd.DataFrame, key: str, colour: dict[str, str]) -> 
         waits_s = table[table["scheduler"] == name].set_index(key)["mean_wait_s"].reindex(classes[key])
         axes.bar(place - 0.4 + (number + 0.5) * width, waits_s / unit_s, width * 0.92, color=colour[name])
     labels = [
-        f"{short(name, 16)}\n{jobs:,} jobs" for name, jobs in zip(classes[key], classes["jobs"], strict=True)
+        f"{short(name, 16)}\n{jobs:,} job" + "s" * (jobs != 1)
+        for name, jobs in zip(classes[key], classes["jobs"], strict=True)
     ]
     axes.set_xticks(place, labels, fontsize="small")
     axes.set(ylabel=f"Mean wait, {unit}", ylim=(0, None))
