@@ -26,6 +26,7 @@ from noctule.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WITH_EXAMPLES = [path for path in PAGES if {block.language for block in Page(path).blocks} & {"sh", "python"}]
 LANGUAGES = {"sh", "python", "console", "toml", "text"}
 COMMANDS = typer.main.get_command(app).commands
 SLOW_TO_IMPORT = ["support.manual", "noctule.engine.simulation", "noctule.policies", "noctule.reports.page"]
@@ -86,7 +87,7 @@ def test_what_a_page_names_exists(path):
             tomllib.loads(block.text)
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
 def test_a_pages_examples_run(path, tmp_path):
     if failure_of(path, tmp_path):
         pytest.fail(f"an example of {path.name} failed; its output follows", pytrace=False)
@@ -106,7 +107,7 @@ def test_mistakes_in_a_page_are_found(tmp_path):
     ("example", "cause"),
     [
         ("sh\nnoctule run absent.swf", "no such file"),
-        ("sh\nls absent &", "No such file"),
+        ("sh\nls absent &\nsleep 0.2", "No such file"),
         ("python\n1 / 0", "ZeroDivisionError"),
     ],
 )

@@ -91,7 +91,8 @@ def follow(path, folder, transcript):
 
 def _run_commands(block):
     if any(not line.startswith("noctule ") or _NEEDS_A_SHELL.search(line) for line in block.lines):
-        script = f"{block.text}\nfor job in $(jobs -p); do wait $job; done"
+        script = re.sub(r"(?m) &( +#.*)?$", " & started+=($!)", block.text)
+        script += 'for job in "${started[@]}"; do wait $job; done'
         subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script], check=True)
         return
     for line in block.lines:  # Starting Python for each would take most of the time.

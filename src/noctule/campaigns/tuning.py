@@ -39,7 +39,7 @@ class Tuning:
         if allowed.empty:
             limits = ", ".join(f"{name} at {limit:g}" for name, limit in self.limits.items())
             raise NoctuleError(f"no trial kept within the limits ({limits} times the baseline's)")
-        return int(allowed.index[allowed[self.minimise].argmin()])
+        return int(allowed.index[int(allowed[self.minimise].argmin())])
 
     @property
     def options(self) -> dict[str, object]:

@@ -76,7 +76,7 @@ def durations_s(table: Table, column: str, unit: str | None = None) -> "pd.Serie
             table, column, ~short | days.notna(), f"which may be hours:minutes or minutes:seconds; {fix}"
         )
     in_minutes = short & (days.notna() | (unit in ("min", "h")))
-    within_day_s = (high.fillna(0) * 3600 + middle * 60 + low) * np.where(in_minutes, 60, 1)
+    within_day_s: pd.Series[float] = (high.fillna(0) * 3600 + middle * 60 + low) * np.where(in_minutes, 60, 1)
     both: pd.Series[float] = pd.concat([plain, days.fillna(0) * 86_400 + within_day_s])
     return both.reindex(table.cells.index)
 

@@ -24,7 +24,7 @@ class Inputs(Strict):
     workload: Name | None = None
     platform: Name | None = None
     jobs: str | None = None
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
 
     columns: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -32,23 +32,23 @@ class Inputs(Strict):
     timezone: str = "UTC"
     start: datetime | None = None
 
-    load_factor: float = Field(1.0, ge=1e-3, le=1e6)
+    load_factor: float = Field(default=1.0, ge=1e-3, le=1e6)
     scale_sizes: bool = False
     unscaled_shares: tuple[Share, ...] = ()
     model_power: bool = False
     model_io: bool = False
-    images: int = Field(0, ge=0, le=10**6)
+    images: int = Field(default=0, ge=0, le=10**6)
     workflows: tuple[Name, ...] = ()
-    workflow_count: int | None = Field(None, gt=0)
+    workflow_count: int | None = Field(default=None, gt=0)
 
     failures: Name | None = None
     failure_system: int | None = None
     failure_start: date | None = None
-    failure_rate: float = Field(1.0, ge=1e-6, le=1e6)
-    node_mtbf_s: float | None = Field(None, gt=0)
-    checkpoint_s: float = Field(300.0, gt=0)
-    restart_s: float = Field(300.0, ge=0)
-    restart_limit: int = Field(5, ge=0, lt=2**31)
+    failure_rate: float = Field(default=1.0, ge=1e-6, le=1e6)
+    node_mtbf_s: float | None = Field(default=None, gt=0)
+    checkpoint_s: float = Field(default=300.0, gt=0)
+    restart_s: float = Field(default=300.0, ge=0)
+    restart_limit: int = Field(default=5, ge=0, lt=2**31)
 
     power_cap: float | Name | None = None
     price: float | Name | None = None
