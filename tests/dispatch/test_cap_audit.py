@@ -7,12 +7,14 @@ import pytest
 from support.paper import case, draw_w, play
 
 from noctule.catalogue import entries
+from noctule.errors import InputError
 from noctule.model.platform import TAURUS, Platform
 from noctule.model.scenario import Steps
 from noctule.model.schedule import Power
 from noctule.policies import PowerOracle
 from noctule.policies.loading import load_scheduler
 from noctule.study.checking import plain_case
+from noctule.study.runs import run
 
 NODES = 16
 IDLE_W = NODES * TAURUS.idle_w
@@ -80,3 +82,11 @@ def test_with_true_powers_no_shipped_scheduler_exceeds_the_cap(name, hosts_per_n
     assert rebuilt_w == pytest.approx(Steps(metered, draw_w(schedule).to_numpy()).at(time_s))
     assert (schedule.power.jobs_w - schedule.power.computing * TAURUS.idle_w / hosts_per_node).max() > 800
     assert (rebuilt_w - cap.at(time_s)).max() <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("cap_w", "message"), [(1000, "the machine idles at 12,160 W"), (12_161, "20 rejected: can never fit")]
+)
+def test_a_cap_that_no_job_fits_under_is_one_clear_error(cap_w, message):
+    with pytest.raises(InputError, match=message):
+        run(jobs="0:20", power_cap=cap_w)

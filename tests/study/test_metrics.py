@@ -144,7 +144,7 @@ def test_predictions_are_scored_on_jobs_with_a_limit():
             "prediction_accuracy": (0.25 + 1) / 2,
             "underprediction_share": 0.5,
             "interval_coverage": 0.5,
-            "power_prediction_error": (0.2 + 0.5) / 2,
+            "power_prediction_error": (100 + 50) / (500 + 100),
             "power_underprediction_share": 0.5,
         },
     )

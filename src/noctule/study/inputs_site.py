@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from noctule.errors import InputError
 from noctule.formats.series import Quantity
 from noctule.model.platform import Platform
 from noctule.model.scenario import Outages, Site, Steps
@@ -31,6 +32,13 @@ def load_site(
                 else two_rate(clock)
             )
             notes.append(note)
+
+    nodes = np.bincount(platform.node_group, minlength=len(platform.groups)).tolist()
+    idle_w = sum(count * group.idle_w for count, group in zip(nodes, platform.groups, strict=True))
+    if "power_cap" in steps and (cap_w := steps["power_cap"].value.max()) <= idle_w:
+        raise InputError(
+            f"a power cap of {cap_w:,.0f} W leaves no room for a job: the machine idles at {idle_w:,.0f} W"
+        )
 
     past, coming, node_mtbf_s = Outages(), Outages(), np.inf
     if inputs.failures:

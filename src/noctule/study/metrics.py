@@ -31,7 +31,7 @@ _ROUNDING = 1e-9  # A draw is a running sum, so one that equals the cap may pass
 
 def core_metrics(schedule: Schedule) -> dict[str, float]:
     """The few figures that training needs, at a small part of the cost of `measure`."""
-    _require_a_start(schedule)
+    require_a_start(schedule)
     times = job_times(schedule)
     ran = ~np.isnan(times.end_s)
     size = schedule.scenario.workload.jobs["size"].to_numpy()
@@ -65,7 +65,7 @@ def measure(
     return {name: found[name] for name in METRICS if name in found}
 
 
-def _require_a_start(schedule: Schedule) -> None:
+def require_a_start(schedule: Schedule) -> None:
     if len(schedule.attempts) == 0:
         reasons = Counter(schedule.rejected.values()).most_common(3)
         counts = "; ".join(f"{count} rejected: {reason}" for reason, count in reasons)
@@ -147,11 +147,12 @@ def _predictions(schedule: Schedule, run_s: NDArray[np.float64], ran: NDArray[np
     # A job without a limit shows its run time to the scheduler, so it would flatter any predictor.
     scored = ran & logged["has_limit"].to_numpy() & ~np.isnan(estimate_s)
     metered = ran & (true_w > 0) & ~np.isnan(power_w)
+    mean_w = true_w[metered].sum() / max(metered.sum(), 1)  # A reading near 0 W would swamp a mean of ratios.
     samples = {
         "prediction_accuracy": (np.minimum(estimate_s, run_s) / np.maximum(estimate_s, run_s))[scored],
         "underprediction_share": (estimate_s < run_s)[scored],
         "interval_coverage": ((low_s <= run_s) & (run_s <= high_s))[scored & ~np.isnan(high_s)],
-        "power_prediction_error": np.abs(power_w[metered] / true_w[metered] - 1),
+        "power_prediction_error": np.abs(power_w - true_w)[metered] / mean_w,
         "power_underprediction_share": power_w[metered] < true_w[metered] * (1 - _ROUNDING),
     }
     return {name: float(values.mean()) for name, values in samples.items() if len(values)}

@@ -20,7 +20,7 @@ from noctule.storage import sha256_of
 from noctule.study.as_batsim import write_as_batsim
 from noctule.study.inputs import Inputs, input_files, job_notes, load_jobs, load_scenario, notes
 from noctule.study.jobs import job_table
-from noctule.study.metrics import measure
+from noctule.study.metrics import measure, require_a_start
 from noctule.study.power import power_table
 from noctule.study.publishing import publishing, require_free
 from noctule.study.run_folder import BATSIM_PREFIX, outage_table, write_run_files
@@ -129,6 +129,7 @@ def run_case(
     checksums = {**case.checksums, **_scheduler_checksums(scheduler, policy)}
     with nullcontext() if out is None else publishing(out, overwrite) as draft:
         schedule = _simulate(case.scenario, policy, simulator, progress, draft)
+        require_a_start(schedule)
         jobs, power = job_table(schedule), power_table(schedule)
         metrics = measure(schedule, jobs, power)
         site, workload = case.scenario.site, case.scenario.workload
