@@ -31,7 +31,7 @@ def means(results: pd.DataFrame) -> pd.DataFrame:
 
 def front_figure(points: pd.DataFrame) -> Figure:
     ours = points.loc["embedded"]
-    on_front = pareto_set(ours[[MAKESPAN, ENERGY, FAIRNESS]] * (1, 1, -1))
+    on_front = pareto_set(ours[[MAKESPAN, ENERGY, FAIRNESS]].mul([1, 1, -1]))
     figure, colour = blank(4.2), colours(list(ours.index))
     pairs = (MAKESPAN, ENERGY), (MAKESPAN, FAIRNESS), (ENERGY, FAIRNESS)
     for axes, (across, up) in zip(panels(figure, 1, 3), pairs, strict=True):
