@@ -73,6 +73,7 @@ def test_rollouts_over_the_batsim_protocol_and_resuming_them(tmp_path, ray):
     progress = train("train-example", tmp_path, settings, resume=True).progress
     assert progress["step"][progress["stage"] == "ppo"].tolist() == [1, 2]
     assert progress["gain"].notna().any()
+    assert read_weights(tmp_path / "last.safetensors")["readout"].any()
     assert not batsims()
 
 

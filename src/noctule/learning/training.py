@@ -23,8 +23,8 @@ from noctule.policies.loading import load_scheduler
 from noctule.storage import atomically
 from noctule.study.publishing import require_free
 
-WEIGHTS, TEACHER, CLONE = "weights.safetensors", "teacher.safetensors", "clone.safetensors"
-_OURS = (WEIGHTS, TEACHER, CLONE, "card.md", "progress.csv", CHECKPOINT)
+WEIGHTS, TEACHER, CLONE, LAST = (f"{name}.safetensors" for name in ("weights", "teacher", "clone", "last"))
+_OURS = (WEIGHTS, TEACHER, CLONE, LAST, "card.md", "progress.csv", CHECKPOINT)
 _UNTOLD = ("workloads", "teacher.workers")  # A card names the logs itself, and workers change nothing.
 Progress = Callable[[str, int], Callable[[int], None]]
 
@@ -72,7 +72,7 @@ def train(
         write_weights(journal.group("teacher"), out / TEACHER)
         if journal.done("ppo") < recipe.ppo.iterations:
             with connect(address, cpus=recipe.ppo.runners + 1, gpus=True):
-                _reinforce(journal, recipe, cases, validation, out / CLONE, progress)
+                _reinforce(journal, recipe, cases, validation, out, progress)
         rows = {"Start": journal.best("start"), "Teacher": journal.best("start", "teacher")}
         rows |= {"Best of PPO": journal.best("ppo")} if recipe.ppo.iterations else {}
         with atomically(out / WEIGHTS) as draft:
@@ -158,7 +158,7 @@ def _reinforce(
     recipe: Recipe,
     cases: Sequence[Case],
     validation: Sequence[Case],
-    clone: Path,
+    out: Path,
     progress: Progress,
 ) -> None:
     from noctule.learning import ppo
@@ -167,7 +167,7 @@ def _reinforce(
     settings, teacher, done = recipe.ppo, journal.group("teacher"), journal.done("ppo")
     course = Course(cases, teacher, settings.simulator)
     network = ppo.new_network(course, recipe.seed)
-    write_weights(teacher | network.exported(), clone)
+    write_weights(teacher | network.exported(), out / CLONE)
     if done:
         ppo.load_state(network, journal.group("network"))
     report = progress("PPO", settings.iterations)
@@ -177,6 +177,7 @@ def _reinforce(
             figures = learner.iterate()
             figures["steps_per_s"] = settings.steps / (time.perf_counter() - started_s)
             journal.keep("network", learner.state())
+            write_weights(teacher | network.exported(), out / LAST)
             if _is_due(step, settings.iterations, settings.validations):
                 _validate(journal, "ppo", step, teacher | network.exported(), validation, figures)
             else:
