@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.paper import case, machine
 
-from noctule.engine.simulation import simulate
+from noctule.engine.simulation import Simulation, simulate
+from noctule.policies.graph.layout import Edge
+from noctule.policies.graph.memory import Brain
 from noctule.policies.loading import load_scheduler
 
 SCHEDULERS = ["heft", "mols", "karma", "easy-plus-plus", "cp-hybrid", "harmonic"]
@@ -42,3 +44,11 @@ def test_no_task_starts_before_its_parents_end(name, scenario):
     unfinished = set(schedule.rejected)
     for task in np.flatnonzero(start_s == np.inf):
         assert scenario.workload.jobs["size"][task] > 6 or unfinished & set(parent[child == task])
+
+
+def test_a_graph_policy_sees_the_edges_to_blocked_children():
+    scenario = case(2, [(0, 2, 10, 10)] * 5, dependencies=[(0, 3), (1, 3), (2, 4)])
+    simulation = Simulation.of(scenario, load_scheduler("harmonic"))
+    simulation.advance(0)
+    (graph,) = (memory.graph for memory in simulation.bound.memories if isinstance(memory, Brain))
+    assert (graph.edges[: graph.edge_count, 2] == Edge.DEPENDENCY).sum() == 3
