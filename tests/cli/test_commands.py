@@ -79,6 +79,7 @@ def test_a_single_job_that_never_waits_is_compared(tmp_path):
         ("good.swf --scheduler saf --set order.guard=1", "order.guard_s"),
         ("good.swf --scheduler saf --set order.guard_s=soon", "soon"),
         ("good.swf --jobs 5", "jobs"),
+        ("good.swf --price 0,25", "neither a file nor a number such as 0.25"),
         ("good.swf --out good.swf", "is a file"),
         ("good.swf --out .", "not empty"),
     ],

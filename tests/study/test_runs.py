@@ -43,6 +43,11 @@ def test_a_logs_jobs_come_as_a_frame_with_what_was_skipped(log):
     assert not noctule.run(log).schedule.scenario.workload.jobs.attrs
 
 
+def test_a_list_of_schedulers_is_refused_by_run(log):
+    with pytest.raises(InputError, match="not a scheduler's name"):
+        noctule.run(log, ["saf"])
+
+
 def test_identical_inputs_give_identical_files(tmp_path):
     for out in ("a", "b"):
         noctule.run(scheduler="easy-sleep", jobs="0:300", out=tmp_path / out)

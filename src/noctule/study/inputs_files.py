@@ -36,6 +36,9 @@ def input_files(inputs: Inputs) -> dict[str, Path]:
         files["failures"] = _failures_file(inputs.failures)
     for field in SERIES:
         if isinstance(name := getattr(inputs, field), str) and (field, name) != ("price", TWO_RATE):
+            if name[:1].isdigit() and not is_file(expanded(name)):
+                example = "12000 or 12kW" if field == "power_cap" else "0.25"
+                raise InputError(f"{field}: {name!r} is neither a file nor a number such as {example}")
             files[field] = user_file(name)
     return files | {
         f"workflows.{position}": user_file(name) for position, name in enumerate(inputs.workflows)

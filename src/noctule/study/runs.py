@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from noctule import catalogue
-from noctule.errors import unknown
+from noctule.errors import InputError, unknown
 from noctule.formats.files import validated
 from noctule.model.scenario import Scenario
 from noctule.model.schedule import Schedule
@@ -171,6 +171,8 @@ def load_policy(scheduler: SchedulerSource, settings: Mapping[str, object]) -> "
 
     if isinstance(scheduler, str | Path):
         return load_scheduler(scheduler, settings)
+    if isinstance(scheduler, type) or not hasattr(scheduler, "decide"):
+        raise InputError(f"{scheduler!r} is not a scheduler's name or file, or an object that can decide")
     return with_settings(scheduler, settings)
 
 
