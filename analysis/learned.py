@@ -65,9 +65,9 @@ def draw_headline(means: pd.DataFrame) -> None:
         figure = blank(2.5)
         colours = [OURS if name in ("gnn-rl", "harmonic") else "#b8c1cc" for name in means.index]
         for axes, title in zip(panels(figure, 1, 5, sharey=True), (WAITS | ENERGY).values(), strict=True):
-            axes.bar_label(axes.barh(means.index, means[title], color=colours), fmt="%.2f", padding=-26)
-            for label, colour in zip(axes.texts, colours, strict=True):
-                label.set_color("white" if colour == OURS else INK)
+            axes.barh(means.index, means[title], color=colours)
+            for row, (value, colour) in enumerate(zip(means[title], colours, strict=True)):
+                axes.text(0, row, f"  {value:.2f}", va="center", color="white" if colour == OURS else INK)
             axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
             axes.set(title=title, xticks=[0, 1], xticklabels=["0", "easy"])
             axes.grid(False)
@@ -114,8 +114,8 @@ def _intervals(results: pd.DataFrame, baseline: str, metrics: dict[str, str]) ->
 def ablations() -> None:
     results = play("learned-ablations")
     failing = results["failures"].notna()
-    show(_intervals(results[~failing], "harmonic", WAITS | ENERGY))
-    show(_intervals(results[failing], "harmonic", {"mean_bounded_slowdown": "Slowdown"} | WASTE))
+    show(_intervals(results[~failing], "teacher", WAITS | ENERGY))
+    show(_intervals(results[failing], "teacher", {"mean_bounded_slowdown": "Slowdown"} | WASTE))
 
 
 def front() -> None:
@@ -147,8 +147,8 @@ def front() -> None:
         figure.savefig(FIGURES / "learned-front.png")
 
 
-def decision_ms(scheduler: str, waiting: int = 10_000) -> tuple[float, float]:
-    """The median and the longest round in which a job ends, the graph is read and the queue is scored."""
+def rounds_ms(scheduler: str, waiting: int = 10_000) -> list[float]:
+    """The CPU time of rounds in which a job ends, the graph is read and the queue is scored."""
     random, simulation = np.random.default_rng(0), Simulation(Site(Platform.uniform(1024)), waiting + 2000)
     count = waiting + 1000
     limit_s = random.integers(600, 86_400, count)
@@ -159,7 +159,6 @@ def decision_ms(scheduler: str, waiting: int = 10_000) -> tuple[float, float]:
     simulation.advance(0.0)
     times_ms = []
     for _ in range(100):
-        assert simulation.state.waiting.count >= waiting or times_ms
         if simulation.state.waiting.count < waiting:
             break
         brain_of(simulation.bound).next_step = 1
@@ -168,7 +167,7 @@ def decision_ms(scheduler: str, waiting: int = 10_000) -> tuple[float, float]:
         before_s = time.thread_time()
         simulation.advance(float(due_s[due_s > simulation.state.now_s].min()))
         times_ms.append(1000 * (time.thread_time() - before_s))
-    return float(np.median(times_ms)), max(times_ms)
+    return times_ms
 
 
 def speed() -> None:
@@ -178,8 +177,13 @@ def speed() -> None:
     rows = {}
     for name in ("gnn-rl", "ea-gatsched", "harmonic"):
         cpu_s = np.median([simulate(log, load_scheduler(name)).simulation_cpu_s for _ in range(3)])
-        rows[name] = (f"{round(len(log.workload) / cpu_s, -3):,.0f}", *decision_ms(name))
-    show(pd.DataFrame(rows, ["Jobs per CPU second", "Median round, ms", "Longest round, ms"]).T)
+        times_ms = np.median([rounds_ms(name) for _ in range(5)], axis=0)  # The same rounds each time.
+        rows[name] = (f"{round(len(log.workload) / cpu_s, -3):,.0f}", np.median(times_ms), times_ms.max())
+    show(
+        pd.DataFrame(rows, ["Jobs per CPU second", "Median round, ms", "Longest round, ms"]).T.rename_axis(
+            "scheduler"
+        )
+    )
 
 
 def training() -> None:

@@ -99,6 +99,20 @@ def test_the_network_scales_the_users_checkpoint_option_and_does_not_replace_it(
     assert end_s(1, 3) < 12_300 < end_s(0.5, 3) < end_s(0.5, 0)
 
 
+@pytest.mark.parametrize(("energy", "end_s"), [(0, 100), (50, 120)])
+def test_a_preference_for_energy_slows_a_job(tmp_path, energy, end_s):
+    scenario = case(1, [(0, 1, 100, 100)], columns={"unscaled_share": 0.8})
+    policy = load_scheduler("harmonic", {"order.weights": weights_file(tmp_path), "order.energy": energy})
+    assert spans(play(scenario, policy)) == [(0, end_s)]
+
+
+@pytest.mark.parametrize(("energy", "start_s"), [(0, 10), (50, 100)])
+def test_a_preference_for_energy_waits_for_the_efficient_node(tmp_path, energy, start_s):
+    scenario = case(OLD_AND_NEW, [(0, 1, 100, 100), (10, 1, 100, 100)])
+    policy = load_scheduler("harmonic", {"order.weights": weights_file(tmp_path), "order.energy": energy})
+    assert starts(play(scenario, policy)) == [0, start_s]
+
+
 def test_the_resilient_scheduler_has_the_same_weights():
     usual, resilient = options("harmonic"), options("harmonic-resilient")
     assert {key for key in usual if usual[key] != resilient[key]} == {"order.performance", "order.energy"}

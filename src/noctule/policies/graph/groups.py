@@ -2,6 +2,8 @@
 
 import math
 
+from pydantic import Field
+
 from noctule.model.bitsets import count_common
 from noctule.model.codes import Stage
 from noctule.model.compiled import Hook, compiled
@@ -23,6 +25,7 @@ class _Market(Struct):
     """Each group's awake hosts and its sleeping ones are two lots."""
 
     brain: Brain
+    patience: float  # Added to the network's.
     stock: Ints = sized("groups", 2)
     cost: Floats = sized("groups", 2)  # Of a host for a second.
     taken: Ints = sized("groups", 2)
@@ -86,7 +89,7 @@ def _await_better_nodes(state: State, market: _Market, job: int) -> int:
     _open(state, market, 0.0, 0.0, False)
     on_offer = _cheapest(state, market, state.jobs.size[job])
     _open(state, market, 0.0, 0.0, True)
-    tolerance = math.exp(-0.5 - market.brain.choices[job, Choice.PATIENCE])
+    tolerance = math.exp(-0.5 - market.patience - market.brain.choices[job, Choice.PATIENCE])
     return not on_offer > (1.001 + tolerance) * _cheapest(state, market, state.jobs.size[job])
 
 
@@ -112,11 +115,16 @@ class LearnedGroups(Part):
     """Takes the cheapest hosts at the network's prices, or waits for cheaper ones to come free.
 
     It does nothing where all nodes are equally efficient.
+    `thrift` turns a preference for energy into patience.
     """
+
+    thrift: float = Field(1.5, ge=0, le=10)
 
     def attach(self, binding: Binding) -> None:
         brain = brain_of(binding)
         if brain.features[Feature.UNEQUAL]:
-            market = binding.memory(_Market, brain=brain)
+            market = binding.memory(
+                _Market, brain=brain, patience=self.thrift * brain.features[Feature.ENERGY]
+            )
             binding.on(Stage.ADMIT, _await_better_nodes, market)
             binding.on(Stage.PLACE, _take_cheapest, market)

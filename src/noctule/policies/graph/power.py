@@ -3,6 +3,8 @@
 import math
 from typing import ClassVar
 
+from pydantic import Field
+
 from noctule.model.codes import Stage
 from noctule.model.compiled import Hook, inlined
 from noctule.model.decision import Need
@@ -10,7 +12,7 @@ from noctule.model.pace import length_s, pace_at, span_s, tick
 from noctule.model.state import State
 from noctule.model.struct import Struct
 from noctule.policies.frequencies import cheapest_level
-from noctule.policies.graph.layout import CHOICES, JOB_FEATURES, MACHINE_FEATURES, Choice, Dial
+from noctule.policies.graph.layout import CHOICES, JOB_FEATURES, MACHINE_FEATURES, Choice, Dial, Feature
 from noctule.policies.graph.memory import Brain
 from noctule.policies.graph.order import brain_of
 from noctule.policies.part import Binding, Part
@@ -68,10 +70,15 @@ class LearnedSleep(Part):
         binding.on(Stage.SLEEP, _sleep, dials)
 
 
+class _Stretch(Struct):
+    brain: Brain
+    usual: float  # What the network's choice is added to.
+
+
 @Hook
-def _choose_frequency(state: State, brain: Brain, job: int) -> int:
+def _choose_frequency(state: State, rule: _Stretch, job: int) -> int:
     jobs, plan = state.jobs, state.plan
-    stretch = 1 + _STRETCH_PER_UNIT * (0.5 + brain.choices[job, Choice.STRETCH])
+    stretch = 1 + _STRETCH_PER_UNIT * (rule.usual + rule.brain.choices[job, Choice.STRETCH])
     jobs.chosen_level[job] = 0
     if stretch > 1 and jobs.has_details and jobs.unscaled_share[job] > 0:
         work_s = span_s(state, job, length_s(state, job, plan.backfill_on_estimates))
@@ -84,9 +91,13 @@ class LearnedFrequency(Part):
     """Runs a job at its cheapest frequency within the stretch that the network allows it.
 
     Jobs that scale fully with frequency stay at the highest.
+    `thrift` turns a preference for energy into stretch.
     """
 
     needs: ClassVar[Need] = Need.FREQUENCIES
+    thrift: float = Field(1.5, ge=0, le=10)
 
     def attach(self, binding: Binding) -> None:
-        binding.on(Stage.TUNE, _choose_frequency, brain_of(binding))
+        brain = brain_of(binding)
+        usual = 0.5 + self.thrift * brain.features[Feature.ENERGY]
+        binding.on(Stage.TUNE, _choose_frequency, binding.memory(_Stretch, brain=brain, usual=usual))
