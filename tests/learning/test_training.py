@@ -179,7 +179,10 @@ def test_fine_tuning_improves_an_order_under_conservative_backfilling(tmp_path):
 
 def test_shipped_weights_match_their_cards_and_saw_no_test_log(monkeypatch):
     monkeypatch.setenv("NOCTULE_DATA", "data")
-    for weights in (BUILTIN / "schedulers/weights").glob("*.safetensors"):
+    for weights in (
+        *BUILTIN.glob("schedulers/weights/*.safetensors"),
+        *BUILTIN.glob("experiments/learned/*-teacher.safetensors"),
+    ):
         assert sha256(weights.read_bytes()).hexdigest() in weights.with_suffix(".md").read_text()
     for name in (name for name in entries("experiments", ".toml") if name.startswith("train-")):
         recipe = read_recipe(name)

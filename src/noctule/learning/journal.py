@@ -33,7 +33,7 @@ class Journal:
     """`rows` has one for each generation and iteration. `arrays` are named `group.name`."""
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
-        from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
+        from tensorboardX import SummaryWriter
 
         self._folder, self._identity = folder, _identity(recipe)
         self.rows: list[dict[str, Any]] = []

@@ -45,7 +45,7 @@ class GraphNetwork(nn.Module):
             for _ in range(LAYERS)
         )
         for layer in self.layers:
-            layer.bias = None  # Attention sums to 1, so the sender's bias does the same.
+            layer.register_parameter("bias", None)  # Attention sums to 1, so the sender's bias does the same.
         self.readout = nn.Linear(WIDTH, STEERING + 1)
         nn.init.zeros_(self.readout.weight)
         nn.init.zeros_(self.readout.bias)
@@ -55,7 +55,7 @@ class GraphNetwork(nn.Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Mean actions and values."""
-        vertices, codes, effective, trends = observations.split(list(OBSERVATION), dim=1)
+        vertices, codes, effective, trends = torch.split(observations, list(OBSERVATION), dim=1)
         vertices = vertices.unflatten(1, (MOST_VERTICES, VERTEX_FEATURES))
         present = vertices[:, :, Feature.IS_MACHINE :].any(dim=2)
         counts = present.sum(dim=1)

@@ -17,7 +17,8 @@ def log_ratios(costs: Floats, easy: Floats, cushion: float = 1.0) -> Floats:
     """Of the costs up to `Cost.WASTE`."""
     cushions = _CUSHIONS.copy()
     cushions[: Cost.ENERGY] *= cushion
-    return np.log((np.maximum(costs[: Cost.IDLING], 0) + cushions) / (easy[: Cost.IDLING] + cushions))
+    ratios: Floats = (np.maximum(costs[: Cost.IDLING], 0) + cushions) / (easy[: Cost.IDLING] + cushions)
+    return np.log(ratios)
 
 
 def idling(costs: Floats) -> float:

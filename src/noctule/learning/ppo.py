@@ -56,7 +56,8 @@ class GraphModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
         if embeddings is not None:
             return embeddings
         with torch.no_grad():  # For the advantages, RLlib asks for a whole iteration's values at once.
-            return torch.cat([self.network(chunk)[1] for chunk in batch[Columns.OBS].split(_VALUE_CHUNK)])
+            chunks = torch.split(batch[Columns.OBS], _VALUE_CHUNK)
+            return torch.cat([self.network(chunk)[1] for chunk in chunks])
 
 
 @lru_cache(maxsize=1)

@@ -42,7 +42,8 @@ def _await_sound_nodes(state: State, holding: Holding, job: int) -> int:
             rate, excess = rate + own, excess + (own > holding.above * mean_rate) * (own - mean_rate)
         counted = last
     spared_s = _waste_s(state, rate, work_s) - _waste_s(state, rate - excess, work_s)
-    return holding.patience * spared_s * jobs.size[job] / state.hosts.count < next_end_s - state.now_s
+    worth_s = holding.patience * spared_s * jobs.size[job] / state.hosts.count
+    return bool(worth_s < next_end_s - state.now_s)
 
 
 class AwaitSoundNodes(Part):
