@@ -56,7 +56,7 @@ class GraphNetwork(nn.Module):
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Mean actions and values."""
         vertices, codes, effective, trends = torch.split(observations, list(OBSERVATION), dim=1)
-        vertices = vertices.unflatten(1, (MOST_VERTICES, VERTEX_FEATURES))
+        vertices = torch.unflatten(vertices, 1, (MOST_VERTICES, VERTEX_FEATURES))
         present = vertices[:, :, Feature.IS_MACHINE :].any(dim=2)
         counts = present.sum(dim=1)
         machines = counts.cumsum(0) - counts
