@@ -116,9 +116,8 @@ class Simulation:
         """Plays every instant up to and including that time. Returns whether all jobs are done with."""
         started_s, other_hook = time.thread_time(), sys.unraisablehook
 
-        def keep_interrupt(
-            lost: Any,
-        ) -> None:  # Ctrl-C can strike as a Python hook is entered, before its `try`.
+        def keep_interrupt(lost: Any) -> None:
+            """Ctrl-C can strike as a Python hook is entered, before its `try`."""
             if isinstance(lost.exc_value, KeyboardInterrupt):
                 self.bound.abort(lost.exc_value)
             else:
@@ -138,9 +137,7 @@ class Simulation:
         return stop == Stop.DONE
 
     def schedule(self, scenario: Scenario) -> "Schedule":
-        from noctule.engine.results import (
-            schedule_of,
-        )  # pandas is slow to import, and a live round needs none.
+        from noctule.engine.results import schedule_of  # A live round is spared the import of pandas.
 
         return schedule_of(self.engine, scenario, self.cpu_s)
 

@@ -81,7 +81,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.given:
             self.given = True
-            logging.getLogger(__name__).info("Compiling. The first run takes about 20 s longer.")
+            logging.getLogger(__name__).info("Compiling, for about half a minute. Later runs skip this.")
 
     def on_end(self, _: Any) -> None:
         pass

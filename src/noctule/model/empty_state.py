@@ -57,7 +57,7 @@ def empty_state(site: Site, sizes: dict[str, int]) -> State:
         changes = np.flatnonzero(np.diff(cap.value, prepend=np.nan))
         state.cap = Cap(count=len(changes), time_s=cap.time_s[changes], watts=cap.value[changes])
         state.cap.lowest_w = cap.value.min()
-    state.cap.idle_w = state.cap.meter_w = groups.in_state[:, Power.ON] @ groups.draw_w[:, Power.ON]
+    state.cap.idle_w = state.cap.meter_w = float(groups.in_state[:, Power.ON] @ groups.draw_w[:, Power.ON])
     return state
 
 

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from noctule.model.platform import Platform
-from noctule.model.workload import Workload
+
+if TYPE_CHECKING:  # pandas is slow to import, and a live round needs none.
+    from noctule.model.workload import Workload
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,5 +62,5 @@ class Scenario:
     """A site, and the jobs and failures that await it."""
 
     site: Site
-    workload: Workload
+    workload: "Workload"
     outages: Outages = field(default_factory=Outages)

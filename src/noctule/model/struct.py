@@ -114,7 +114,7 @@ class Struct:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """A copy of everything, under dotted names, as `safetensors` or `numpy.savez` can store it."""
-        arrays = {}
+        arrays: dict[str, NDArray[Any]] = {}
         for name in self._kinds:
             value = getattr(self, name)
             if isinstance(value, Struct):

@@ -105,7 +105,7 @@ def _availability(schedule: Schedule) -> Iterator[str]:
 
 def _equipment(schedule: Schedule) -> Iterator[str]:
     platform = schedule.scenario.site.platform
-    changes = defaultdict(list)
+    changes: dict[int, list[tuple[float, ...]]] = defaultdict(list)
     for attempt, job in _attempts(schedule):
         if job.units:
             nodes, hosts = np.unique(platform.host_node[hosts_of(schedule, attempt)], return_counts=True)

@@ -49,7 +49,7 @@ def plain_case(seed: int, jobs: int = 80) -> Scenario:
         }
     )
     start = pd.Timestamp("2023-01-02", tz="UTC").to_pydatetime()
-    hours_s = np.arange(0.0, 240 * 3600, 3600, np.float64)
+    hours_s = 3600.0 * np.arange(240, dtype=np.float64)
     tariff = Steps(hours_s, np.where(hours_s % 86400 < 9 * 3600, 0.1, 0.3))
     site = Site(Platform.uniform(_HOSTS), start, price_per_kwh=tariff, carbon_g_per_kwh=tariff, seed=seed)
     return Scenario(site, Workload.from_table(table, "check", start=start))
