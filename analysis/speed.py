@@ -108,6 +108,10 @@ def peers(logs: Path) -> None:
 def commands(logs: Path) -> None:
     with tempfile.TemporaryDirectory() as cache:
         print(f"First run: {cost_of_run('--jobs', '0:500', NUMBA_CACHE_DIR=cache).wall_s:.1f} s")
+    with tempfile.TemporaryDirectory() as cache:
+        first = cost_of(NOCTULE, "compare", "--out", f"{cache}/out", NUMBA_CACHE_DIR=cache)
+        again = cost_of(NOCTULE, "compare", "--out", f"{cache}/again", NUMBA_CACHE_DIR=cache)
+    print(f"First compare: {first.wall_s:.1f} s, of which {first.wall_s - again.wall_s:.1f} s compiling")
     print(f"noctule --help: {np.median([cost_of(NOCTULE, '--help').wall_s for _ in range(5)]):.2f} s")
     print(
         f"Warm run of 500 jobs: {np.median([cost_of_run('--jobs', '0:500').wall_s for _ in range(5)]):.2f} s"
@@ -129,7 +133,8 @@ def scaling(logs: Path) -> None:
     (once_s, once), (tenfold_s, tenfold) = (fresh_run(table, hosts) for table in (jobs, repeated))
     print(
         f"Ten times the jobs: the simulation takes {tenfold_s / once_s:.1f} times as long, the command "
-        f"{tenfold.cpu_s / once.cpu_s:.1f} times, in {tenfold.memory_mb / once.memory_mb:.1f} times the memory"
+        f"{tenfold.cpu_s / once.cpu_s:.1f} times, "
+        f"in {tenfold.memory_mb / once.memory_mb:.1f} times the memory"
     )
     for factor in (10, 100, 1000):
         before_s, (once_s, _) = once_s, fresh_run(jobs.assign(size=factor * jobs["size"]), factor * hosts)
@@ -137,7 +142,7 @@ def scaling(logs: Path) -> None:
 
 
 def fresh_run(jobs: pd.DataFrame, hosts: int) -> tuple[float, Cost]:
-    """The simulation's CPU time in a new process, which finds no memory ready for reuse, and the whole cost."""
+    """The simulation's CPU time in a new process, and the cost of that whole process."""
     with tempfile.TemporaryDirectory() as scratch:
         table, runs = Path(scratch, "jobs.csv"), []
         jobs.assign(job_id=range(len(jobs))).to_csv(table, index=False)
