@@ -2,7 +2,7 @@
 
     python analysis/speed.py DATA [SECTION]...
 
-DATA holds the logs in swf/. Batsim, batsched and AccaSim are measured where they are installed.
+DATA holds the logs in swf/. Batsim, batsched, AccaSim and training are measured where they are installed.
 """
 
 import json
@@ -78,7 +78,7 @@ def log(path: Path, **options: object) -> Scenario:
 
 def schedulers(logs: Path) -> None:
     scenario = log(logs / SDSC)
-    for name in ("easy", "saf", "wfp3", "conservative", "easy-sleep", "gnn-rl", "ea-gatsched", "harmonic"):
+    for name in ("easy", "saf", "wfp3", "conservative", "easy-sleep"):
         print(f"{name} on SDSC-SP2: {rate(scenario, name, 3):,.0f} jobs per CPU second")
     for name in (SDSC, KTH, THETA):
         share = rate(log(logs / name, failures="lanl"), "easy-sleep") / rate(log(logs / name), "easy")
@@ -194,7 +194,15 @@ def python(logs: Path) -> None:
     print(f"An order in plain Python: {rate(scenario, by_area, 3):,.0f} jobs per CPU second")
 
 
-SECTIONS = {section.__name__: section for section in (schedulers, peers, commands, scaling, overload, python)}
+def training(logs: Path) -> None:
+    if find_spec("ray") and find_spec("torch"):
+        subprocess.run([sys.executable, Path(__file__).with_name("learned.py"), "training"], check=True)
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (schedulers, peers, commands, scaling, overload, python, training)
+}
 
 
 def main(data: Path, sections: Annotated[list[str] | None, typer.Argument()] = None) -> None:
