@@ -100,6 +100,8 @@ def test_slurm():
         with slurm.partition_closed():
             array = slurm.submit(9, "--nodelist=node1", "--array=1-2")
             single = slurm.submit(3, "--nodelist=node1")
+            # Slurm gives an array a priority only in its next scheduling pass.
+            wait_for(lambda: array in slurm.site_factors(), "the array's priority")
             steer_once()
             assert (factors := slurm.site_factors())[single] > factors[array] > 0
             slurm.run("scancel", array, single)
