@@ -1,5 +1,6 @@
 """Compiles functions with Numba, into a per-user cache that notices changes in the files they call."""
 
+import gc
 import hashlib
 import logging
 import os
@@ -87,7 +88,23 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _CollectorPause(event.Listener):  # type: ignore[misc]
+    """Collecting garbage while Numba compiles or loads would take a tenth of that time."""
+
+    def __init__(self) -> None:
+        self._was_on: list[bool] = []
+
+    def on_start(self, _: Any) -> None:
+        self._was_on.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, _: Any) -> None:
+        if self._was_on.pop():
+            gc.enable()
+
+
 event.register("numba:run_pass", _Notice())
+event.register("numba:compiler_lock", _CollectorPause())
 
 
 @contextmanager
