@@ -3,6 +3,7 @@
 Exit code 0 says that the round is planned. After any other, the launcher runs the stock scheduler.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -207,4 +208,5 @@ def main(folder: str, *arguments: str) -> int:
 
 
 if __name__ == "__main__":
+    gc.disable()  # A round is brief, and its many rows hold no cycles.
     sys.exit(main(*sys.argv[1:]))

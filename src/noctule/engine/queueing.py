@@ -1,6 +1,7 @@
 """Jobs on their way into the queue: submission, dependencies and rejection."""
 
 from noctule.engine.tables import Engine
+from noctule.model.bitsets import count_common
 from noctule.model.codes import Outcome, Rejection, Status
 from noctule.model.compiled import compiled, inlined
 from noctule.model.lists import append, insert
@@ -76,7 +77,7 @@ def _units_can_fit(engine: Engine, job: int) -> bool:
     room = 0
     for group in range(groups.count):
         nodes = engine.group_nodes[group]
-        hosts = groups.in_state[group].sum() // max(nodes, 1)
+        hosts = count_common(groups.hosts[group], engine.state.hosts.every) // max(nodes, 1)
         for kind in range(EQUIPMENT):
             if jobs.equipment[job, kind] > 0:
                 hosts = min(

@@ -5,14 +5,15 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 from noctule.model.subroutines import subroutine_type
@@ -43,8 +44,9 @@ class _Compiled:
 
     @cached_property
     def _entry(self) -> Any:
-        with _options_for(self._function) as options:
-            return numba.njit(self._function, no_cfunc_wrapper=True, **options)
+        entry = numba.njit(self._function, no_cfunc_wrapper=True, error_model="numpy")
+        entry._cache = _cache_for(self._function)
+        return entry
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self._entry(*arguments, **keywords)
@@ -65,9 +67,11 @@ class Hook:
     @cached_property
     def _native(self) -> Any:
         state, memory, *_ = get_type_hints(self.function).values()
-        signature = numba.int64(state._numba_type_, memory._numba_type_, numba.int64)
-        with _options_for(self.function) as options:
-            return numba.cfunc(signature, **options)(self.function)
+        arguments = state._numba_type_, memory._numba_type_, numba.int64
+        native = CFunc(self.function, (arguments, numba.int64), locals={}, options={"error_model": "numpy"})
+        native._cache = _cache_for(self.function)
+        native.compile()
+        return native
 
     @property
     def address(self) -> int:
@@ -107,18 +111,26 @@ event.register("numba:run_pass", _Notice())
 event.register("numba:compiler_lock", _CollectorPause())
 
 
-@contextmanager
-def _options_for(function: Callable[..., Any]) -> Iterator[dict[str, object]]:
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first setting up the whole compiler, which is slow."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
     """Numba watches only a function's own file, so name its cache folder after all that the file imports.
 
     Users' functions are not cached: a scheduler file is no module that a later process could import.
     """
-    before, ours = numba.config.CACHE_DIR, function.__module__.startswith("noctule.")
-    if ours:
-        root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
-        numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
+    if not function.__module__.startswith("noctule."):
+        return caching.NullCache()
+    before = numba.config.CACHE_DIR
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("noctule") / "compiled")
+    numba.config.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename)))
     try:
-        yield {"cache": ours, "error_model": "numpy"}
+        return _Cache(function)
     finally:
         numba.config.CACHE_DIR = before
 
