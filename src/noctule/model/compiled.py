@@ -69,7 +69,7 @@ class Hook:
         state, memory, *_ = get_type_hints(self.function).values()
         arguments = state._numba_type_, memory._numba_type_, numba.int64
         native = CFunc(self.function, (arguments, numba.int64), locals={}, options={"error_model": "numpy"})
-        native._cache = _cache_for(self.function)
+        native._cache = _cache_for(self.function)  # type: ignore[attr-defined]
         native.compile()
         return native
 
