@@ -299,3 +299,11 @@ def test_few_switches_shorten_jobs_that_communicate():
         noctule.run("communicating", name, **given).metrics for name in ("easy", "easy-switches")
     )
     assert few["mean_run_s"] < 0.95 * first_fit["mean_run_s"]
+
+
+@on_each_simulator
+def test_timers_ring_where_a_float_cannot_tell_a_microsecond(program, monkeypatch):
+    write_platform()
+    write_workload((0, "wait", 50), *((1e13 + 1000.37 * number, "wait", 50) for number in range(200)))
+    run = run_on(program, monkeypatch, Scheduler(power=SleepWhenIdle(after_s=202.518)))
+    assert run.jobs["wait_s"][1:].tolist() == pytest.approx([10] * 200, abs=0.01)

@@ -14,7 +14,7 @@ from noctule.engine.tables import Engine
 from noctule.jit.lowering import call_address
 from noctule.model.compiled import compiled, inlined
 from noctule.model.tables.heap import pop
-from noctule.model.tables.timing import tick
+from noctule.model.tables.timing import next_tick, tick
 
 # A scheduler that sets this many timers in a row on an idle machine, starting nothing, never will.
 _MOST_IDLE_ROUNDS = 1_000_000
@@ -44,7 +44,7 @@ def next_instant_s(engine: Engine) -> float:
         time_s = min(time_s, engine.held_jobs.key[0])
     timer_s = min(state.plan.call_s, state.plan.replan_s)
     if timer_s < time_s:
-        time_s = min(time_s, max(tick(timer_s), tick(state.now_s + 1e-6)))
+        time_s = min(time_s, max(tick(timer_s), next_tick(state.now_s)))
     return max(time_s, state.now_s)
 
 
@@ -93,7 +93,7 @@ def _apply_events(engine: Engine) -> None:
 def call_scheduler(engine: Engine) -> None:
     state, plan = engine.state, engine.state.plan
     state.repeated, engine.last_round_s = state.now_s == engine.last_round_s, state.now_s
-    state.timed = not state.changed and plan.replan_s <= state.now_s + 5e-7
+    state.timed = not state.changed and tick(plan.replan_s) <= state.now_s
     state.changed |= state.timed
     state.rounds += 1
     call_address(engine.round_function, state, engine.round_memory, 0)
@@ -135,7 +135,7 @@ def advance(engine: Engine, until_s: float, effort: int) -> Stop:
         _apply_events(engine)
         _update_meter(engine)
         engine.again = False
-        if state.changed or min(plan.call_s, plan.replan_s) <= time_s + 5e-7 or _over_cap(engine):
+        if state.changed or tick(min(plan.call_s, plan.replan_s)) <= time_s or _over_cap(engine):
             idle = not (state.changed or state.running.count) and state.jobs.count == engine.future.count
             engine.idle_rounds = engine.idle_rounds + 1 if idle else 0
             call_scheduler(engine)

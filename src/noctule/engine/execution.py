@@ -16,7 +16,7 @@ from noctule.model.tables.bitsets import add, has_all, remove
 from noctule.model.tables.heap import push
 from noctule.model.tables.holdings import nodes_of, offer_hosts_of, release
 from noctule.model.tables.lists import append, fill
-from noctule.model.tables.timing import end_of, full_rate, revise_end, set_pace, tick
+from noctule.model.tables.timing import end_of, full_rate, next_tick, revise_end, set_pace, tick
 
 
 @inlined
@@ -75,7 +75,7 @@ def _fit_to_walltime(engine: Engine, job: int) -> None:
 def _await_end(engine: Engine, job: int) -> None:
     if not engine.follows:
         end_s = end_of(engine.state, job, engine.future.work_s[job])
-        end_at(engine, job, end_s if end_s > engine.state.now_s else tick(engine.state.now_s + 1e-6))
+        end_at(engine, job, end_s if end_s > engine.state.now_s else next_tick(engine.state.now_s))
 
 
 @inlined

@@ -18,6 +18,12 @@ def tick(time_s: float) -> float:
 
 
 @inlined
+def next_tick(time_s: float) -> float:
+    """Batsim's workloads reach times at which a float cannot tell a microsecond."""
+    return max(tick(time_s + 1e-6), time_s * (1 + 2**-52))
+
+
+@inlined
 def length_s(state: State, job: int, on_estimates: bool) -> float:
     return float(state.jobs.estimate_s[job] if on_estimates else state.jobs.limit_s[job])
 

@@ -4,7 +4,7 @@ import math
 
 from noctule.model.compiled import compiled, inlined
 from noctule.model.state import State
-from noctule.model.tables.timing import span_s, tick
+from noctule.model.tables.timing import next_tick, span_s
 from noctule.policies.planner.room import has_room_now, may_have_room, next_entry
 from noctule.policies.planner.search import book_nodes, first_nodes_s
 from noctule.policies.planner.timeline import book, earliest_s, fits, take_in_hand, waiting_span_s
@@ -76,7 +76,7 @@ def reserve(state: State, job: int) -> float:
     if start_s < math.inf:
         state.timeline.last_job, state.timeline.last_s = job, start_s
     if start_s == state.now_s:  # Boot time or placement stood in its way, so its room is kept for it.
-        start_s = tick(start_s + 1e-6)
+        start_s = next_tick(start_s)
     if start_s < math.inf and state.shares_nodes:
         book_nodes(state, start_s)
     if start_s < math.inf and state.timeline.count:

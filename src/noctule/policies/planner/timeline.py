@@ -11,7 +11,7 @@ from noctule.model.compiled import compiled, inlined
 from noctule.model.state import EQUIPMENT, POOLS, State
 from noctule.model.struct import Floats
 from noctule.model.tables.heap import pop, push
-from noctule.model.tables.timing import host_extra_w, length_s, span_s, tick
+from noctule.model.tables.timing import host_extra_w, length_s, next_tick, span_s, tick
 
 _SLACK = 1e-6  # Sums of watts are not exact.
 _BLOCK = 64  # Steps that are looked at together, in vector instructions.
@@ -222,8 +222,8 @@ def _heed_meter(state: State) -> None:
     metered_w = cap.watts[cap.step] - cap.meter_w - unmetered_w(state)
     now_w = min(timeline.spare[Pool.POWER, 0] - switching_surge_w(state), metered_w)
     if now_w < timeline.spare[Pool.POWER, 0] - _SLACK:
-        extend_timeline(state, tick(state.now_s + 1e-6))
-        _step_at(state, tick(state.now_s + 1e-6))
+        extend_timeline(state, next_tick(state.now_s))
+        _step_at(state, next_tick(state.now_s))
         timeline.spare[Pool.POWER, 0] = now_w
 
 

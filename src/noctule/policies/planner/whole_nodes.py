@@ -8,7 +8,7 @@ from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.model.tables.bitsets import add, count_common, count_in, next_member, remove
 from noctule.model.tables.profiles import book_on_node
-from noctule.model.tables.timing import tick
+from noctule.model.tables.timing import next_tick
 from noctule.policies.planner.consecutive import Runs, add_node, take_run
 from noctule.policies.planner.room import amounts_in, shape_of, units_in, units_within, withheld_s
 from noctule.policies.planner.slots import (
@@ -217,7 +217,7 @@ def planned_start_s(state: State, plan: WholeNodes, job: int) -> float:
         start_s = room_s
         if not (state.timeline.count or is_any_booked(plan.slots, plan.chosen, from_s, to_s)):
             break
-    return max(start_s, tick(state.now_s + 1e-6)) if start_s <= last_s else math.inf
+    return max(start_s, next_tick(state.now_s)) if start_s <= last_s else math.inf
 
 
 @compiled
