@@ -48,6 +48,16 @@ def is_alike(state: State, job: int, other: int) -> bool:
     return bool(alike)
 
 
+@inlined
+def is_alike_now(state: State, job: int, other: int) -> bool:
+    """Also in the frequency and the partition that this round has given them."""
+    jobs = state.jobs
+    return is_alike(state, job, other) and (jobs.level[job], jobs.entry[job]) == (
+        jobs.level[other],
+        jobs.entry[other],
+    )
+
+
 @compiled
 def fold(state: State, listed: JobList, latest: Ints) -> None:
     """Folds these jobs behind like ones. `latest` has the last job that was seen in each slot."""

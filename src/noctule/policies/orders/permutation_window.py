@@ -11,7 +11,7 @@ from noctule.model.compiled import Hook, compiled, inlined
 from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.framework.binding import Binding
-from noctule.policies.framework.folding import is_alike
+from noctule.policies.framework.folding import is_alike_now
 from noctule.policies.orders import Reorder
 from noctule.policies.orders.balanced import TUNING_S
 from noctule.policies.planner.timeline import book, earliest_s, open_timeline, take_in_hand, waiting_span_s
@@ -25,9 +25,7 @@ class _Window(Struct):
     guard_s: float
     orders: Ints = sized(0, 0)  # The first k! rows permute only the first k places.
     jobs: Ints = sized(_LARGEST)
-    like_before: Ints = sized(
-        _LARGEST
-    )  # By place: a bit for each earlier place whose job is just like its own.
+    like_before: Ints = sized(_LARGEST)  # By place: a bit for each earlier place with a like job.
 
     busy_hosts: int
     counted_s: float
@@ -80,13 +78,10 @@ def _last_end_s(
 
 @inlined
 def _note_like_jobs(state: State, window: _Window, place: int) -> None:
-    jobs, job = state.jobs, window.jobs[place]
+    job = window.jobs[place]
     window.like_before[place] = 0
     for earlier, other in enumerate(window.jobs[:place]):
-        if is_alike(state, job, other) and (jobs.level[job], jobs.entry[job]) == (
-            jobs.level[other],
-            jobs.entry[other],
-        ):
+        if is_alike_now(state, job, other):
             window.like_before[place] |= 1 << earlier
 
 

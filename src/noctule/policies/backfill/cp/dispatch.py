@@ -1,13 +1,16 @@
-"""The steps of one round of a planning dispatcher, on the scheduler's tables."""
+"""One round of a planning dispatcher. It leaves compiled code only for a search."""
 
 import math
 
 import numpy as np
 
+from noctule.model.compiled import compiled, inlined
 from noctule.model.state import State
-from noctule.model.struct import Ints
-from noctule.policies.backfill.cp.extraction import Window, admit_queue, next_with_room
-from noctule.policies.backfill.cp.problem import Solution
+from noctule.model.struct import Floats, Ints
+from noctule.model.tables.lists import append
+from noctule.policies.backfill.cp.extraction import Window, admit_queue, next_with_room, problem_of
+from noctule.policies.backfill.cp.greedy import are_all_alike, best_greedy_plan, starts_alone_s
+from noctule.policies.backfill.cp.problem import Problem, Solution, cost_of
 from noctule.policies.framework.starting import Verdict, try_start
 from noctule.policies.planner.reserved_hosts import ReservedHosts, reserve_hosts, try_start_beside
 from noctule.policies.planner.reserving import first_fit_s
@@ -21,102 +24,143 @@ from noctule.policies.planner.timeline import (
     take_in_hand,
     waiting_span_s,
 )
+from noctule.policies.sorting import sort_by
+
+_MOST_PLANS = 8  # In one round. At most one of them is searched, which bounds the round's time.
 
 
-class Round:
-    def __init__(self, state: State, window: Window) -> None:
-        self.state, self.window = state, window
-        self.queue = state.waiting.items[: state.waiting.count]
-        self.buddies = state.plan.shaped and not state.shares_nodes
-        self.promised_s = math.inf  # To the oldest overdue job that has to wait.
-        if state.shares_nodes:
-            pool_equipment(state, window.equipment)
-        elif not state.timeline.count:
-            open_timeline(state)
-        extend_timeline(state, math.inf)
-        admit_queue(state, window)
+@inlined
+def _has_buddies(state: State) -> bool:
+    return state.plan.shaped and not state.shares_nodes
 
-    def serve_overdue(self, guard_s: float) -> None:
-        """Starts overdue jobs, oldest first, and reserves room for the first that has none."""
-        state, window = self.state, self.window
-        ready_s = state.jobs.ready_s[self.queue]
-        overdue = self.queue[(state.now_s - ready_s >= guard_s) & (window.release_s[self.queue] == 0)]
-        for job in overdue[np.lexsort((overdue, state.jobs.ready_s[overdue]))].tolist():
-            if not self._start(job):
-                window.release_s[job] = math.inf
-                self.promised_s = max(self._earliest_place_s(job, window.reserved), state.now_s + 1e-6)
-                if self.promised_s < math.inf:
-                    if state.shares_nodes:
-                        book_nodes(state, self.promised_s)
-                    self._reserve(job, self.promised_s)
-                    return
 
-    def has_choice(self) -> bool:
-        """Whether any job that is still to be decided may fit now."""
-        return next_with_room(self.state, self.window, 0) >= 0
+@compiled
+def _start(state: State, window: Window, job: int) -> bool:
+    """The timeline keeps room for the overdue job, and this keeps the very hosts that it needs."""
+    verdict = try_start(state, job, window.promised_s if _has_buddies(state) else math.inf)
+    if verdict == Verdict.NO_ROOM and _has_buddies(state) and window.promised_s < math.inf:
+        verdict = try_start_beside(state, window.reserved, job)
+    if verdict == Verdict.STARTED:
+        window.release_s[job] = math.inf
+    return verdict == Verdict.STARTED
 
-    def first_jobs(self, count: int) -> Ints:
-        """One that no nodes can hold now is released only when some can."""
-        release_s = self.window.release_s
-        chosen: list[int] = []
-        for job in self.queue[release_s[self.queue] < math.inf]:
-            if (self.buddies or self.state.shares_nodes) and release_s[job] == 0:
-                release_s[job] = self._placeable_in_s(job)
-            if release_s[job] < math.inf:
-                chosen.append(job)
-            if len(chosen) == count:
-                break
-        return np.array(chosen, np.int64)
 
-    def start_due(self, chosen: Ints, plan: Solution) -> bool:
-        """Returns whether all found a place. One that did not gets a later release."""
-        state, window, all_placed = self.state, self.window, True
-        window.planned_s[chosen] = state.now_s + plan.start_s
-        for job, units in zip(chosen[plan.start_s == 0].tolist(), plan.units[plan.start_s == 0], strict=True):
-            if len(units):
-                window.placing, window.node_hosts[:] = (
-                    job,
-                    units * state.sharing.shapes.unit[shape_of(state, job), 0],
-                )
-            started = self._start(job)
+@compiled
+def _reserve(state: State, window: Window, job: int, start_s: float) -> None:
+    take_in_hand(state, job, False)
+    book(state, start_s, start_s + waiting_span_s(state, job))
+    window.release_s[job] = math.inf
+    if start_s < state.plan.shadow_s:
+        state.plan.head, state.plan.shadow_s = job, start_s
+
+
+@compiled
+def _earliest_place_s(state: State, hosts: ReservedHosts, job: int) -> float:
+    start_s = first_fit_s(state, job)
+    return (
+        reserve_hosts(state, hosts, job, start_s) if _has_buddies(state) and start_s < math.inf else start_s
+    )
+
+
+@inlined
+def _placeable_in_s(state: State, window: Window, job: int) -> float:
+    return float(np.ceil(_earliest_place_s(state, window.trial, job) - state.now_s))
+
+
+@compiled
+def _serve_overdue(state: State, window: Window) -> None:
+    """Starts overdue jobs, oldest first, and reserves room for the first that has none."""
+    overdue = window.chosen
+    overdue.count, window.promised_s = 0, math.inf
+    for job in state.waiting.items[: state.waiting.count]:
+        if state.now_s - state.jobs.ready_s[job] >= window.guard_s and window.release_s[job] == 0:
+            append(overdue, job)
+    sort_by(overdue.items, overdue.count, state.jobs.ready_s)
+    for job in overdue.items[: overdue.count]:
+        if not _start(state, window, job):
+            window.release_s[job] = math.inf
+            window.promised_s = max(_earliest_place_s(state, window.reserved, job), state.now_s + 1e-6)
+            if window.promised_s < math.inf:
+                if state.shares_nodes:
+                    book_nodes(state, window.promised_s)
+                _reserve(state, window, job, window.promised_s)
+                return
+
+
+@compiled
+def _choose_first_jobs(state: State, window: Window) -> bool:
+    """One that no nodes can hold now is released only when some can. Returns whether there are any."""
+    release_s, chosen = window.release_s, window.chosen
+    chosen.count = 0
+    for job in state.waiting.items[: state.waiting.count]:
+        if (state.plan.shaped or state.shares_nodes) and release_s[job] == 0:
+            release_s[job] = _placeable_in_s(state, window, job)
+        if release_s[job] < math.inf:
+            append(chosen, job)
+        if chosen.count == window.length:
+            break
+    return chosen.count > 0
+
+
+@compiled
+def _follow(state: State, window: Window, start_s: Floats, units: Ints) -> None:
+    """Starts the jobs that are due. If one finds no place, or the window moves on, there is another plan."""
+    chosen, is_settled = window.chosen.items[: window.chosen.count], True
+    for row, job in enumerate(chosen):
+        window.planned_s[job] = state.now_s + start_s[row]
+        if start_s[row] == 0:
+            for node in range(units.shape[1]):
+                hosts = units[row, node] * state.sharing.shapes.unit[shape_of(state, job), 0]
+                window.placing, window.node_hosts[node] = job, hosts
+            started = _start(state, window, job)
             window.placing = -1
             if not started:
-                window.release_s[job], all_placed = self._placeable_in_s(job) or math.inf, False
-        return all_placed
+                window.release_s[job] = _placeable_in_s(state, window, job) or math.inf
+            is_settled &= started and len(chosen) < window.length
+    window.plans_left = 0 if is_settled else window.plans_left - 1
+    for row, job in enumerate(chosen):
+        if is_settled and 0 < start_s[row] < math.inf:
+            _reserve(state, window, job, state.now_s + start_s[row])
 
-    def reserve_later(self, chosen: Ints, plan: Solution) -> None:
-        for job, start_s in zip(chosen.tolist(), plan.start_s.tolist(), strict=True):
-            if 0 < start_s < math.inf:
-                self._reserve(job, self.state.now_s + start_s)
 
-    def fill_gaps(self) -> None:
-        """Starts whichever other jobs fit around the reservations."""
-        position = -1
-        while (position := next_with_room(self.state, self.window, position + 1)) >= 0:
-            self._start(self.queue.item(position))
+@compiled
+def _open(state: State, window: Window) -> None:
+    if state.shares_nodes:
+        pool_equipment(state, window.equipment)
+    elif not state.timeline.count:
+        open_timeline(state)
+    extend_timeline(state, math.inf)
+    admit_queue(state, window)
+    _serve_overdue(state, window)
+    window.plans_left = _MOST_PLANS
 
-    def _start(self, job: int) -> bool:
-        """The timeline keeps room for the overdue job, and this keeps the very hosts that it needs."""
-        state, shaped = self.state, self.buddies
-        verdict = try_start(state, job, self.promised_s if shaped else math.inf)
-        if verdict == Verdict.NO_ROOM and shaped and self.promised_s < math.inf:
-            verdict = try_start_beside(state, self.window.reserved, job)
-        if verdict == Verdict.STARTED:
-            self.window.release_s[job] = math.inf
-        return verdict == Verdict.STARTED
 
-    def _reserve(self, job: int, start_s: float) -> None:
-        state = self.state
-        take_in_hand(state, job, False)
-        book(state, start_s, start_s + waiting_span_s(state, job))
-        self.window.release_s[job] = math.inf
-        if start_s < state.plan.shadow_s:
-            state.plan.head, state.plan.shadow_s = job, start_s
+@compiled
+def play_until_search(state: State, window: Window) -> tuple[Problem, Solution, Floats] | None:
+    """Returns a problem, its greedy plan and each job's start if it were alone, or None at the round's end.
 
-    def _earliest_place_s(self, job: int, hosts: ReservedHosts) -> float:
-        state = self.state
-        start_s = first_fit_s(state, job)
-        return reserve_hosts(state, hosts, job, start_s) if self.buddies and start_s < math.inf else start_s
-
-    def _placeable_in_s(self, job: int) -> float:
-        return float(np.ceil(self._earliest_place_s(job, self.window.trial) - self.state.now_s))
+    Called again with a plan in the window, it goes on from that.
+    """
+    may_search = window.searches and (window.searches_shared_nodes or not state.shares_nodes)
+    if window.has_plan:
+        _follow(state, window, window.start_s, window.units)
+        window.has_plan = may_search = False
+    else:
+        _open(state, window)
+    while window.plans_left and next_with_room(state, window, 0) >= 0 and _choose_first_jobs(state, window):
+        problem = problem_of(state, window)
+        plan = best_greedy_plan(problem, window.planned_s, window.chosen.items)
+        if may_search and plan.start_s.any():
+            if window.rest:
+                window.rest, may_search = window.rest - 1, False
+            elif not are_all_alike(problem):
+                # A search cannot matter if no job has room now, or if none delays another at any cost.
+                alone_s = starts_alone_s(problem)
+                if not alone_s.all() and plan.cost > cost_of(problem, alone_s):
+                    return problem, plan, alone_s
+        _follow(state, window, plan.start_s, plan.units)
+    position = next_with_room(state, window, 0)
+    while position >= 0:  # Other jobs may fit around the reservations.
+        _start(state, window, state.waiting.items[position])
+        position = next_with_room(state, window, position + 1)
+    return None

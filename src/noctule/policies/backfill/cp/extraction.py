@@ -6,15 +6,17 @@ import numpy as np
 
 from noctule.model.codes import Pool, Status
 from noctule.model.compiled import Hook, compiled, inlined
-from noctule.model.state import EQUIPMENT, POOLS, State
+from noctule.model.state import EQUIPMENT, POOLS, JobList, State
 from noctule.model.struct import Floats, Ints, Struct, sized
+from noctule.model.tables.bitsets import has
 from noctule.model.tables.timing import length_s
 from noctule.policies.backfill.cp.problem import NODE_POOLS, Objective, Problem
 from noctule.policies.framework.allocation import claim_on_node
+from noctule.policies.framework.folding import is_alike_now
 from noctule.policies.framework.starting import is_admitted
 from noctule.policies.orders.queue_ranks import USUAL_WAIT_S, expected_wait_s
 from noctule.policies.planner.reserved_hosts import ReservedHosts
-from noctule.policies.planner.room import may_have_room
+from noctule.policies.planner.room import may_have_room, shape_of
 from noctule.policies.planner.timeline import fits, most_extra_w, take_in_hand, waiting_span_s
 from noctule.policies.sorting import sort_queue
 
@@ -24,6 +26,11 @@ _PLENTY = 1e15
 
 class Window(Struct):
     objective: int
+    length: int
+    guard_s: float
+    places: bool
+    searches: bool
+    searches_shared_nodes: bool
     by_queue: bool  # Whether a job weighs more the less wait its queue promises.
     equipment: Floats = sized(EQUIPMENT)  # The whole machine's.
     equipped_hosts: Floats = sized(EQUIPMENT)  # On the nodes that have any.
@@ -31,7 +38,14 @@ class Window(Struct):
     fruitless: int  # Searches in a row that changed no start.
     rest: int  # Searches to leave out.
 
-    reserved: ReservedHosts  # For the overdue job.
+    chosen: JobList
+    plans_left: int
+    has_plan: bool  # From a search, in the next two.
+    start_s: Floats = sized(0)
+    units: Ints = sized(0, 0)
+
+    promised_s: float  # To the oldest overdue job that has to wait.
+    reserved: ReservedHosts  # For that job.
     trial: ReservedHosts
     release_s: Floats = sized("jobs")  # From now, in this round; infinite for a job that is left out.
     planned_s: Floats = sized("jobs", fill=math.inf)  # Its start in the last plan that held it.
@@ -87,9 +101,13 @@ def next_with_room(state: State, window: Window, first: int) -> int:
     groups, least_w, most_w = state.groups, math.inf, 1e-9
     for group in range(groups.count):
         least_w, most_w = min(least_w, groups.extra_w[group, 0]), max(most_w, groups.extra_w[group, 0])
+    jobs, refused = state.jobs, -1
     for position in range(first, state.waiting.count):
         job = state.waiting.items[position]
-        if window.release_s[job] == 0 and state.jobs.size[job] <= state.plan.offer_count:
+        if window.release_s[job] == 0 and jobs.size[job] <= state.plan.offer_count:
+            if refused >= 0 and is_alike_now(state, job, refused):
+                continue
+            refused = job
             if state.shares_nodes and not may_have_room(state, job):
                 continue
             take_in_hand(state, job, False)
@@ -138,39 +156,46 @@ def _fill_nodes(state: State, time_s: Floats, spare: Floats) -> None:
 
 
 @compiled
-def _fill_jobs(state: State, window: Window, chosen: Ints, figures: Floats, demand: Floats) -> None:
-    for row in range(len(chosen)):
-        job = chosen[row]
-        figures[0, row] = max(np.ceil(waiting_span_s(state, job) - 1e-7), 1.0)
-        figures[1, row] = max(
-            np.ceil(state.jobs.ready_s[job] + expected_wait_s(state, job) - state.now_s), 0.0
-        )
-        figures[2, row] = _weight(state, window, job)
-        take_in_hand(state, job, False)
-        for pool in range(state.timeline.pools):
-            demand[row, pool] = state.timeline.demand[pool]
-
-
-def problem_of(state: State, window: Window, chosen: Ints, with_nodes: bool) -> Problem:
-    time_s = np.zeros(min(state.timeline.count, _MOST_STEPS))
-    spare = np.zeros((len(time_s), POOLS + with_nodes * state.nodes.count * NODE_POOLS))
-    steps = _fill_pools(state, time_s, spare)
-    time_s, spare = time_s[:steps], spare[:steps]
-    if with_nodes:
-        _fill_nodes(state, time_s, spare)
-    figures, demand = np.zeros((3, len(chosen))), np.zeros((len(chosen), POOLS))
-    _fill_jobs(state, window, chosen, figures, demand)
-    span_s, due_s, weight = figures
-    units, unit = state.jobs.size[chosen], np.zeros((len(chosen), NODE_POOLS))
-    allowed = np.zeros((len(chosen), with_nodes * state.nodes.count), np.int64)
+def _fill_job(state: State, window: Window, problem: Problem, row: int) -> None:
+    job, sharing = window.chosen.items[row], state.sharing
+    due_s = state.jobs.ready_s[job] + expected_wait_s(state, job)
+    problem.length_s[row] = max(np.ceil(waiting_span_s(state, job) - 1e-7), 1.0)
+    problem.release_s[row], problem.due_s[row] = window.release_s[job], max(np.ceil(due_s - state.now_s), 0.0)
+    problem.weight[row], problem.units[row] = _weight(state, window, job), state.jobs.size[job]
+    take_in_hand(state, job, False)
+    for pool in range(state.timeline.pools):
+        problem.demand[row, pool] = state.timeline.demand[pool]
     if state.shares_nodes:
-        sharing, entries = state.sharing, state.jobs.entry[chosen]
-        shapes = sharing.entries.shape[entries]
-        units, unit = sharing.entries.units[entries], sharing.shapes.unit[shapes].astype(float)
-        sets = sharing.node_sets[sharing.shapes.node_set[shapes]].view(np.uint8)
-        usable = np.unpackbits(sets, axis=1, bitorder="little")[:, : allowed.shape[1]]
-        allowed[:] = usable * np.where(sharing.shapes.spread[shapes], 1, units)[:, None]
-    release_s = window.release_s[chosen]
-    return Problem(
-        window.objective, time_s, spare, span_s, release_s, due_s, weight, demand, units, unit, allowed
+        shape, units = shape_of(state, job), sharing.entries.units[state.jobs.entry[job]]
+        problem.units[row], nodes = units, sharing.node_sets[sharing.shapes.node_set[shape]]
+        for pool in range(NODE_POOLS):
+            problem.unit[row, pool] = sharing.shapes.unit[shape, pool]
+        for node in range(problem.allowed.shape[1]):
+            problem.allowed[row, node] = has(nodes, node) * (1 if sharing.shapes.spread[shape] else units)
+
+
+@compiled
+def problem_of(state: State, window: Window) -> Problem:
+    """Of the chosen jobs."""
+    jobs, nodes = window.chosen.count, state.nodes.count if window.places and state.shares_nodes else 0
+    time_s = np.zeros(min(state.timeline.count, _MOST_STEPS))
+    spare = np.zeros((len(time_s), POOLS + nodes * NODE_POOLS))
+    steps = _fill_pools(state, time_s, spare)
+    if nodes:
+        _fill_nodes(state, time_s[:steps], spare[:steps])
+    problem = Problem(
+        objective=window.objective,
+        time_s=time_s[:steps],
+        spare=spare[:steps],
+        length_s=np.zeros(jobs),
+        release_s=np.zeros(jobs),
+        due_s=np.zeros(jobs),
+        weight=np.zeros(jobs),
+        demand=np.zeros((jobs, POOLS)),
+        units=np.zeros(jobs, np.int64),
+        unit=np.zeros((jobs, NODE_POOLS)),
+        allowed=np.zeros((jobs, nodes), np.int64),
     )
+    for row in range(jobs):
+        _fill_job(state, window, problem, row)
+    return problem

@@ -6,15 +6,14 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from noctule.model.codes import Stage
 from noctule.model.state import State
+from noctule.model.struct import Floats
 from noctule.model.tables.building import equipment_of
 from noctule.policies.backfill import Backfiller
-from noctule.policies.backfill.cp.dispatch import Round
-from noctule.policies.backfill.cp.extraction import Window, follow_placement, order_by_worth, problem_of
-from noctule.policies.backfill.cp.greedy import best_greedy_plan, search_can_matter, starts_alone_s
+from noctule.policies.backfill.cp.dispatch import play_until_search
+from noctule.policies.backfill.cp.extraction import Window, follow_placement, order_by_worth
 from noctule.policies.backfill.cp.problem import Objective, Problem, Solution
 from noctule.policies.framework.binding import Binding
 
-_MOST_PLANS = 8  # In one round. At most one of them is searched, which bounds the round's time.
 _WORK_LIMIT = 0.001
 _FRUITLESS_PER_REST, _LONGEST_REST = 4, 8
 
@@ -44,6 +43,11 @@ class CpHybrid(Backfiller):
         window = binding.memory(
             Window,
             objective=Objective[self.objective.removeprefix("weighted-").upper()],
+            length=self.window,
+            guard_s=self.guard_s,
+            places=self.places,
+            searches=self.work_limit != 0,
+            searches_shared_nodes=self.work_limit is not None or self.objective != "wait",
             by_queue=self.objective in ("weighted-wait", "tardiness"),
             equipment=by_node.sum(axis=0),
             equipped_hosts=(by_node[platform.host_node] > 0).sum(axis=0),
@@ -56,31 +60,12 @@ class CpHybrid(Backfiller):
         binding.on_python(Stage.SELECT, lambda _: self._dispatch(binding.state, window))
 
     def _dispatch(self, state: State, window: Window) -> None:
-        if not state.waiting.count:
-            return
-        this_round = Round(state, window)
-        this_round.serve_overdue(self.guard_s)
-        in_vain = state.shares_nodes and self.objective == "wait"
-        may_search = not in_vain if self.work_limit is None else self.work_limit > 0
-        for _ in range(_MOST_PLANS):
-            if not (this_round.has_choice() and len(chosen := this_round.first_jobs(self.window))):
-                break
-            problem = problem_of(state, window, chosen, self.places and state.shares_nodes)
-            plan = best_greedy_plan(problem, window.planned_s[chosen])
-            if may_search and plan.start_s.any() and (searched := self._search(problem, plan, window)):
-                plan, may_search = searched, False
-            window_moves_on = len(chosen) == self.window and not plan.start_s.all()
-            if this_round.start_due(chosen, plan) and not window_moves_on:
-                this_round.reserve_later(chosen, plan)
-                break
-        this_round.fill_gaps()
+        if state.waiting.count and (to_search := play_until_search(state, window)):
+            plan = self._search(*to_search, window)
+            window.has_plan, window.start_s, window.units = True, plan.start_s, plan.units
+            play_until_search(state, window)
 
-    def _search(self, problem: Problem, greedy: Solution, window: Window) -> Solution | None:
-        if window.rest:
-            window.rest -= 1
-            return greedy
-        if not search_can_matter(problem, greedy, alone_s := starts_alone_s(problem)):
-            return None
+    def _search(self, problem: Problem, greedy: Solution, alone_s: Floats, window: Window) -> Solution:
         from noctule.policies.backfill.cp.solver import improve  # OR-Tools is slow to import.
 
         plan = improve(problem, greedy, alone_s, self.work_limit or _WORK_LIMIT)
