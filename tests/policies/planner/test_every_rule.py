@@ -95,6 +95,21 @@ def test_any_network_gives_one_schedule_on_a_folded_queue_and_a_whole_one(tmp_pa
     check_folding(load_scheduler("gnn-rl", settings))
 
 
+@pytest.mark.parametrize("guard_s", [3000, 30_000])
+@pytest.mark.parametrize("backfill", [p.Easy(), p.Conservative()])
+def test_the_knapsack_loses_nothing_by_folding(backfill, guard_s):
+    scenario, hours = in_bursts(plain_case(1, 40), 0), np.arange(2000)
+    jobs = scenario.workload.jobs.assign(submit_s=lambda jobs: 12 * jobs["submit_s"])  # It rests on day one.
+    site = replace(scenario.site, price_per_kwh=Steps(3600.0 * hours, 1.0 + (hours % 4 > 0)))
+    scenario = replace(scenario, site=site, workload=replace(scenario.workload, jobs=jobs))
+    plain = p.Scheduler(order=p.Wfp3(), backfill=backfill)
+    scheduler = replace(plain, admit=p.PeakKnapsack(budget=0.7, guard_s=guard_s))
+    folded, whole, unlimited = (
+        starts(play(scenario, each)) for each in (scheduler, Wrapper(scheduler), plain)
+    )
+    assert folded == whole != unlimited
+
+
 def check_folding(scheduler):
     flat = plain_case(1, 40)
     capped = replace(flat, site=replace(flat.site, power_cap_w=Steps.constant(2400)))

@@ -1,5 +1,6 @@
 """Moves power out of the hours in which electricity is dear or dirty."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.admit import Admission
 from noctule.policies.framework.binding import Binding
+from noctule.policies.framework.folding import unfold
 from noctule.policies.orders import TWO_DAYS_S
 
 Signal = Literal["price", "carbon"]
@@ -103,25 +105,42 @@ def _fill(state: State, knapsack: _Knapsack, room_w: float, free: int) -> int:
     return best
 
 
+@inlined
+def _next_overdue_s(state: State, peaks: Peaks, job: int) -> float:
+    """Of this job, or of those folded behind it."""
+    while is_overdue(state, peaks, job):
+        job = state.jobs.follower[job]
+        if not job:
+            return math.inf
+    return float(state.jobs.ready_s[job] + peaks.guard_s + 1e-6)
+
+
 @Hook
 def _choose(state: State, knapsack: _Knapsack, _: int) -> int:
     jobs, peaks = state.jobs, knapsack.peaks
-    _count_energy(state, knapsack)
     knapsack.limiting = on_peak(state, peaks) and state.now_s >= _DAY_S and state.waiting.count > 0
     if not knapsack.limiting:
         return 0
+    _count_energy(state, knapsack)
     room_w = knapsack.budget * knapsack.energy_j / state.now_s - knapsack.running_w + 1e-6
     free, knapsack.count, replan_s = state.plan.offer_count, 0, peaks.changes_s[peaks.passed]
-    for job in state.waiting.items[: state.waiting.count]:
-        power_w = _power_w(state, knapsack, job)
+    position = 0
+    while position < state.waiting.count:
+        job, position = state.waiting.items[position], position + 1
+        power_w, is_taken = _power_w(state, knapsack, job), jobs.size[job] <= free
+        replan_s = min(replan_s, _next_overdue_s(state, peaks, job))
         if not is_overdue(state, peaks, job):
-            replan_s = min(replan_s, jobs.ready_s[job] + peaks.guard_s + 1e-6)
-            fits = jobs.size[job] <= free and power_w <= room_w and jobs.status[job] == Status.WAITING
-            if fits and knapsack.count < peaks.window:
+            is_taken &= (
+                power_w <= room_w and jobs.status[job] == Status.WAITING and knapsack.count < peaks.window
+            )
+            if is_taken:
                 knapsack.candidates[knapsack.count] = job
                 knapsack.count += 1
-        elif jobs.size[job] <= free:
+        elif is_taken:
             free, room_w = free - jobs.size[job], room_w - power_w
+        if is_taken and jobs.follower[job]:
+            unfold(state, job, jobs.level[job])
+            state.plan.unfolded += 1
     knapsack.chosen = _fill(state, knapsack, room_w, free)
     state.plan.replan_s = min(state.plan.replan_s, replan_s)
     return 0
@@ -146,6 +165,7 @@ class PeakKnapsack(Admission):
     """
 
     stages = (Stage.SELECT, Stage.ADMIT)
+    folds = True
 
     signal: Signal = "price"
     budget: NonNegativeFloat = Field(default=0.8, allow_inf_nan=False)

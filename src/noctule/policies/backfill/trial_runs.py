@@ -11,7 +11,6 @@ from noctule.model.tables.lists import append
 from noctule.model.tables.timing import tick
 from noctule.policies.backfill import AfterBackfiller
 from noctule.policies.framework.binding import Binding
-from noctule.policies.framework.folding import stop_folding
 from noctule.policies.framework.starting import Verdict, try_start
 from noctule.policies.graph.history import waited_s
 from noctule.policies.graph.tables import Brain
@@ -109,13 +108,6 @@ def _hold_to_trial(state: State, ranked: _Ranked, _: int) -> int:
     return 0
 
 
-@Hook
-def _tell_jobs_apart(state: State, trials: _Trials, _: int) -> int:
-    if state.plan.folds:
-        stop_folding(state)
-    return 0
-
-
 class TrialRuns(AfterBackfiller):
     """Gives each job that has to wait `trial_s` on hosts that are free, and requeues it if it outlasts them.
 
@@ -123,10 +115,12 @@ class TrialRuns(AfterBackfiller):
     with commas between them, or all if none is named. A `GraphOrder` ranks such a job as a short one.
     """
 
-    folds = True
-
     trial_s: float = Field(default=0.0, ge=0, le=86_400)
     trial_queues: str = ""
+
+    @property
+    def folds(self) -> bool:  # type: ignore[override]
+        return not self.trial_s
 
     def attach(self, binding: Binding) -> None:
         if not self.trial_s:
@@ -139,7 +133,6 @@ class TrialRuns(AfterBackfiller):
 
         if queues:
             binding.on_python(Stage.QUEUED, screen)
-        binding.on(Stage.QUEUED, _tell_jobs_apart, trials)
         binding.on(Stage.PREPARE, _end_trials, trials)
         binding.on(Stage.SELECT, _begin_trials, trials)
         if brain := binding.find(Brain):

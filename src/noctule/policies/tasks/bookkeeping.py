@@ -43,6 +43,7 @@ def note_arrivals(state: State, board: Board) -> None:
         if not workflow or tasks.first_of[workflow] < 0:
             tasks.first_of[workflow] = job
         flow = tasks.flow[job] = tasks.first_of[workflow]
+        flows.has_workflows |= flow != job
         tasks.run_s[job] = max(jobs.stated_run_s[job] or jobs.estimate_s[job], 1e-3)
         flows.work_s[flow] += tasks.run_s[job] * jobs.size[job]
         flows.left_s[flow] += tasks.run_s[job] * jobs.size[job]
@@ -118,7 +119,8 @@ def survey(state: State, board: Board, window: int) -> None:
     """Looks over the running jobs, and the first waiting ones."""
     jobs, tasks, flows, nodes = state.jobs, board.tasks, board.flows, board.nodes
     board.decisions += 1
-    for job in state.running.items[: state.running.count]:
+    # A lone job on a pool of hosts tells nothing of the nodes, or of any waiting job's workflow.
+    for job in state.running.items[: state.running.count * (state.shares_nodes or flows.has_workflows)]:
         flow, node = _open_flow(board, job), home_of(state, job)
         open_node(state, board, node)
         length_s = (tasks.run_s[job] + jobs.pulling_s[job]) / jobs.rate[job]

@@ -48,6 +48,7 @@ class Tasks(Struct):
 class Flows(Struct):
     """By a workflow's first task. Work is in core-seconds."""
 
+    has_workflows: bool  # Of several tasks.
     work_s: Floats = sized("jobs")
     left_s: Floats = sized("jobs")
     path_s: Floats = sized("jobs")
