@@ -4,13 +4,12 @@ python analysis/cobalt.py claims | unfair | coscheduling
 """
 
 import os
-import sys
 import tomllib
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from pages import publish
+from pages import chosen, publish
 
 from noctule.catalogue import resolve
 from noctule.coscheduling.study import coschedule
@@ -104,7 +103,6 @@ def coscheduling() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (claims, unfair, coscheduling)}
-    for name in sys.argv[1:] or tables:
-        table = tables[name]()
-        publish(f"cobalt-{name}", table.set_index(table.columns[0]))
+    for part in chosen(claims, unfair, coscheduling):
+        table = part()
+        publish(f"cobalt-{part.__name__}", table.set_index(table.columns[0]))

@@ -5,35 +5,18 @@ python analysis/kjs.py orders | predictors
 Each plays a campaign file for its metrics alone; `noctule campaign` also keeps every run.
 """
 
-import sys
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
-from pages import publish
+from pages import chosen, publish
+from playing import play, ratios, schedules
 
-from noctule.campaigns.plan import read_plan
-from noctule.campaigns.task import case_of
-from noctule.engine.simulation import simulate
 from noctule.model.schedule import Schedule
-from noctule.policies.loading import load_scheduler
 from noctule.policies.orders.portfolio.members import MEMBERS
 from noctule.study.measures.job_table import bounded_slowdown, job_times
-from noctule.study.measures.metrics import core_metrics, measure
+from noctule.study.measures.metrics import core_metrics
 
-WAITS = {
-    "mean_bounded_slowdown": "Slowdown",
-    "mean_wait_s": "Mean wait",
-    "max_wait_s": "Longest wait",
-    "area_weighted_wait_s": "Area-weighted wait",
-}
 LOGS = ("KTH", "Theta", "Mira", "Curie")
 WINDOW_JOBS = 2000
-
-
-def play(campaign: str) -> Iterator[tuple[dict, Schedule]]:
-    for task in read_plan(campaign).tasks:
-        yield task.columns, simulate(case_of(task.point).scenario, load_scheduler(task.entrant.path))
 
 
 def slowdown_by_window(schedule: Schedule) -> np.ndarray:
@@ -42,11 +25,6 @@ def slowdown_by_window(schedule: Schedule) -> np.ndarray:
     slowdowns = bounded_slowdown(times.end_s - times.ready_s, times.run_s)
     slowdowns = slowdowns[~np.isnan(times.end_s)]
     return np.bincount(np.arange(len(slowdowns)) // WINDOW_JOBS, slowdowns) / len(slowdowns)
-
-
-def ratios(results: pd.DataFrame) -> pd.DataFrame:
-    table = results.set_index(["scheduler", "workload"])[list(WAITS)].rename(columns=WAITS)
-    return table.div(table.loc["easy"], level="workload")
 
 
 def geometric_means(table: pd.DataFrame) -> pd.DataFrame:
@@ -61,7 +39,7 @@ def by_log(table: pd.DataFrame, figure: str) -> pd.DataFrame:
 def orders() -> None:
     results = pd.DataFrame(
         names | core_metrics(run) | {"by_window": slowdown_by_window(run), "cpu_s": run.simulation_cpu_s}
-        for names, run in play("kjs")
+        for names, run in schedules("kjs")
     )
     fixed = results[results["scheduler"].isin(MEMBERS)].groupby("workload")["by_window"]
     hindsight = fixed.apply(lambda runs: np.min(list(runs), axis=0).sum()).rename("mean_bounded_slowdown")
@@ -73,7 +51,7 @@ def orders() -> None:
 
 
 def predictors() -> None:
-    results = pd.DataFrame(names | measure(run) for names, run in play("prediction"))
+    results = play("prediction")
     publish("prediction", geometric_means(ratios(results)).drop("easy"))
     accuracy, outlived, coverage = (
         by_log(results, metric).drop(["easy-sjbf", "wfp3"], errors="ignore")
@@ -84,6 +62,5 @@ def predictors() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (orders, predictors)}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    for part in chosen(orders, predictors):
+        part()

@@ -4,7 +4,6 @@ python analysis/learned.py logs | unequal | failures | shared | ablations | fron
 """
 
 import os
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,8 +11,8 @@ from pathlib import Path
 import large_inputs
 import numpy as np
 import pandas as pd
-from pages import publish
-from playing import play
+from pages import chosen, publish
+from playing import WAITS, play, ratios
 from speed import rate
 
 from noctule.engine.simulation import Simulation, simulate
@@ -27,23 +26,12 @@ from noctule.study.inputs import Inputs, load_scenario
 from noctule.study.measures.metrics import measure
 from noctule.study.statistics import geometric_mean, hypervolume, pareto_set, stratified_interval
 
-WAITS = {
-    "mean_bounded_slowdown": "Slowdown",
-    "mean_wait_s": "Wait",
-    "max_wait_s": "Longest wait",
-    "area_weighted_wait_s": "Area-weighted wait",
-}
 ENERGY = {"energy_j": "Energy"}
 WASTE = {"wasted_node_s": "Waste", "lost_work_node_s": "Lost work"}
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 FIGURES = Path(__file__).parents[1] / "docs/figures"
 OURS, THEIRS = "#0072b2", "#e69f00"
 REFERENCE = 1.1  # The corner of the hypervolume, as a ratio to easy-daly in each objective.
-
-
-def ratios(results: pd.DataFrame, baseline: str, metrics: dict[str, str]) -> pd.DataFrame:
-    table = results.set_index(["scheduler", "workload"])[list(metrics)]
-    return table.div(table.loc[baseline], level="workload").rename(columns=metrics)
 
 
 def draw_headline(means: pd.DataFrame) -> None:
@@ -219,8 +207,5 @@ def training() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (logs, unequal, failures, shared, ablations, front, speed, training)
-    }
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    for part in chosen(logs, unequal, failures, shared, ablations, front, speed, training):
+        part()

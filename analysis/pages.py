@@ -1,12 +1,15 @@
 """Prints a table, and puts it into the page of docs/results that has a place for it."""
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
 PAGES = Path(__file__).parents[1] / "docs/results"
+Result = TypeVar("Result")
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -27,3 +30,11 @@ def publish(name: str, table: pd.DataFrame) -> None:
 
 def publish_rows(name: str, rows: Iterable[Sequence[object]], *titles: str) -> None:
     publish(name, pd.DataFrame(rows, columns=titles).set_index(titles[0]))
+
+
+def chosen(*parts: Callable[[], Result]) -> list[Callable[[], Result]]:
+    """Those that the command line names, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    if strangers := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"there is no part {min(strangers)}; choose from {', '.join(by_name)}")
+    return [by_name[name] for name in sys.argv[1:] or by_name]

@@ -3,13 +3,12 @@
 python analysis/workflows.py streams | front | scaling | batsim
 """
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pages import publish
+from pages import chosen, publish
 from playing import play
 from speed import loop_s
 
@@ -123,5 +122,5 @@ def batsim() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("streams", "front", "scaling", "batsim"):
-        globals()[part]()
+    for part in chosen(streams, front, scaling, batsim):
+        part()
