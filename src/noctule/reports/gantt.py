@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
@@ -35,7 +36,7 @@ _PIXELS = (240, 1300)  # Of a panel's power states: hosts by instants.
 
 
 class _Gantt(GanttVisualization):  # type: ignore[misc]
-    """Draws all rectangles in one collection, which is thirty times as fast as evalys's own one by one."""
+    """Draws all rectangles of one look as one path, which is far faster than evalys's own one by one."""
 
     COLUMNS = (*GanttVisualization.COLUMNS, "waiting_time")
 
@@ -47,21 +48,26 @@ class _Gantt(GanttVisualization):  # type: ignore[misc]
     def _draw(self, df: pd.DataFrame) -> None:
         row, first, end = _blocks(df["allocated_resources"], self.axes.get_ylim()[1])
         jobs = df.take(row)
-        shades = np.array(list(_WAIT_COLOURS.values()))[np.digitize(jobs["waiting_time"], _WAITS_S)]
-        # An outline would hide a block that is only a sliver of the machine, and blacken a brief one.
-        outlines = np.where((end - first) * 150 >= end.max(initial=0), 0.25, 0)
-        brief = jobs["execution_time"] * 600 < np.ptp(self.axes.get_xlim())
-        corners = _corners(jobs["starting_time"], jobs["finish_time"], first, end)
-        self.axes.add_collection(
-            PolyCollection(
-                corners,
-                facecolors=shades,
-                edgecolors=np.where(brief, shades, INK).tolist(),
-                linewidths=outlines,
-                snap=False,
-                rasterized=len(row) > 5000,
-            )
+        looks = pd.DataFrame(
+            {
+                "shade": np.array(list(_WAIT_COLOURS.values()))[np.digitize(jobs["waiting_time"], _WAITS_S)],
+                # An outline would hide a block that is only a sliver of the machine, and blacken a brief one.
+                "is_thick": (end - first) * 150 >= end.max(initial=0),
+                "is_brief": jobs["execution_time"].to_numpy() * 600 < np.ptp(self.axes.get_xlim()),
+            }
         )
+        corners = _corners(jobs["starting_time"], jobs["finish_time"], first, end)
+        for (shade, is_thick, is_brief), blocks in looks.groupby(list(looks)):
+            self.axes.add_artist(
+                PathPatch(
+                    Path.make_compound_path_from_polys(corners[blocks.index]),
+                    facecolor=shade,
+                    edgecolor=shade if is_brief else INK,
+                    linewidth=0.25 * is_thick,
+                    snap=False,
+                    rasterized=len(row) > 5000,
+                )
+            )
 
 
 def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
@@ -92,7 +98,7 @@ def gantt_figure(runs: Mapping[str, RunFolder]) -> Figure:
             corners = _corners(
                 down["start_s"] / unit_s, down["end_s"] / unit_s, down["first_host"], down["last_host"] + 1
             )
-            axes.add_collection(PolyCollection(corners, color=_DOWN, linewidths=2))
+            axes.add_collection(PolyCollection(list(corners), color=_DOWN, linewidths=2))
             legend["down"] = _DOWN
         axes.set(xlim=np.divide(span_s, unit_s), ylim=(0, hosts), ylabel="Host")
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
@@ -173,8 +179,6 @@ def _power_states(
     return states
 
 
-def _corners(
-    left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike
-) -> list[NDArray[np.float64]]:
+def _corners(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike) -> NDArray[np.float64]:
     sides = np.array([left, bottom, right, bottom, right, top, left, top], float)
-    return list(sides.T.reshape(-1, 4, 2))
+    return sides.T.reshape(-1, 4, 2)

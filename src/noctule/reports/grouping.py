@@ -1,6 +1,8 @@
 """Sorts a table of results into who was compared, on what, and how often."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from noctule.errors import unknown
+from noctule.reports.kept_runs import KeptRun
 from noctule.reports.labels import MEASURES, watts_remark
 from noctule.study.entrants import BASELINE, SLURM
 from noctule.study.measures.metrics import METRICS
@@ -15,6 +18,7 @@ from noctule.study.output.results import REPETITIONS, option_columns, read_resul
 from noctule.study.output.run_folder import RunFolder
 
 RECORDED = "site's record"
+_MOST_KEPT_RUNS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,11 @@ class Study:
         return MEASURES[metric].label + watts_remark(metric, self.assumes_watts)
 
     def run_folder(self, run: str) -> RunFolder:
-        return RunFolder(self.folder / run)
+        return self._open(self.folder / run)
+
+    @cached_property
+    def _open(self) -> Callable[[Path], RunFolder]:
+        return lru_cache(_MOST_KEPT_RUNS)(KeptRun)
 
     def showcases(self, most: int) -> list[pd.DataFrame]:
         """The runs of the first case of a few settings, different workloads before different settings."""

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -135,10 +135,7 @@ def _showcase(
     for key, table in waits.items():
         if len(table) or key == "user":
             files.table(f"waits_by_{'size' if key == 'hosts' else key}{suffix}", table)
-    powers, assumed = (
-        cache(lambda: {name: run.power() for name, run in simulated.items()}),
-        study.assumes_watts,
-    )
+    powers, assumed = {name: run.power() for name, run in simulated.items()}, study.assumes_watts
     is_priced = {"cost", "carbon_kg"} & baseline[1].metrics.keys()
     return {
         "title": ", ".join(filter(None, runs[["setting", "case"]].iloc[0])),
@@ -153,7 +150,7 @@ def _showcase(
         "fidelity": files.figure(f"fidelity{suffix}", partial(fidelity_figure, *baseline, colour)),
         "workflow": files.figure(f"workflow{suffix}", partial(workflow_figure, simulated)),
         "spending": is_priced
-        and files.figure(f"cost_and_carbon{suffix}", lambda: spending_figure(powers(), colour, assumed)),
-        "power": files.figure(f"power{suffix}", lambda: power_figure(powers(), assumed)),
+        and files.figure(f"cost_and_carbon{suffix}", partial(spending_figure, powers, colour, assumed)),
+        "power": files.figure(f"power{suffix}", partial(power_figure, powers, assumed)),
         "gantt": files.figure(f"gantt{suffix}", partial(gantt_figure, simulated)),
     }
