@@ -63,7 +63,7 @@ class _Gantt(GanttVisualization):  # type: ignore[misc]
                     Path.make_compound_path_from_polys(corners[blocks.index]),
                     facecolor=shade,
                     edgecolor=shade if is_brief else INK,
-                    linewidth=0.25 * is_thick,
+                    linewidth=0.25 if is_thick else 0,
                     snap=False,
                     rasterized=len(row) > 5000,
                 )
