@@ -5,11 +5,14 @@ from support.learning import EVERYTHING, synthetic_cases, whole_cases
 from noctule.errors import InputError
 from noctule.learning.cases import draw_cases, weightless
 from noctule.learning.costs import Cost, tally
+from noctule.learning.evolution import in_play
 from noctule.learning.objective import idling
 from noctule.learning.recipe import Recipe
 from noctule.learning.task_cases import TaskCase
 from noctule.policies import Conservative
+from noctule.policies.graph.network import SHARED_ARRAYS
 from noctule.policies.graph.weights import untrained
+from noctule.policies.graph.wiring import Wiring
 from noctule.policies.loading import load_scheduler
 from noctule.study.measures.metrics import measure
 
@@ -67,6 +70,16 @@ def test_drawn_sites_share_nodes_and_can_be_played():
         simulation = case.start(untrained())
         assert np.isfinite(case.loss(case.finish(simulation)))
         assert simulation.state.shares_nodes
+
+
+@pytest.mark.parametrize(
+    ("sites", "frozen", "moving"),
+    [(1, "common", {True}), (1, "shared", {False}), (1, "lead", {True, False}), (0, "lead", {False})],
+)
+def test_the_weights_for_shared_nodes_are_explored_only_there(sites, frozen, moving):
+    [case] = synthetic_cases("harmonic", 1, jobs=150, vary={"sites": sites})
+    masks = in_play(Wiring(), case.idle | {frozen})
+    assert {name in SHARED_ARRAYS for name, mask in masks.items() if mask.any()} == moving
 
 
 def test_a_window_keeps_an_extra_column_that_is_all_zero(tmp_path):

@@ -13,7 +13,7 @@ from noctule.model.codes import Stage
 from noctule.policies import Easy, Gate, GraphOrder, Scheduler
 from noctule.policies.backfill import AfterBackfiller
 from noctule.policies.graph.gate import Gatekeeper, gate_logit
-from noctule.policies.graph.layout import CHOICES, SCORER_FEATURES, STEERING, Choice, Edge
+from noctule.policies.graph.layout import CHOICES, SCORER_FEATURES, STEERING, Choice, Edge, Feature
 from noctule.policies.graph.tables import BATCH, Brain
 from noctule.policies.graph.wiring import STEERED, Wiring
 from noctule.policies.orders import Ranker
@@ -21,7 +21,7 @@ from noctule.policies.orders import Ranker
 
 @pytest.fixture(scope="module")
 def cases():
-    return synthetic_cases("harmonic", 8, jobs=200, vary=EVERYTHING | {"load": (1.5, 2)})
+    return synthetic_cases("harmonic", 8, jobs=200, vary=EVERYTHING | {"load": (1.5, 2), "sites": 0.3})
 
 
 def tensors(observations):
@@ -65,6 +65,7 @@ def test_the_compiled_network_makes_the_choices_that_torch_makes(cases, wiring):
     observations = Observations.joined([observed for observed, _ in rounds])
     said = np.concatenate([choices for _, choices in rounds])
     assert {Edge(kind).name.lower() for kind in observations.edges[:, 2]} == set(sum(wiring.layers, ()))
+    assert set(observations.rows[:, Feature.SHARES_NODES]) == {0, 1}
 
     module = GraphNetwork(network)
     assert all(

@@ -13,11 +13,12 @@ from noctule.learning.cases import Case, Cases, Player
 from noctule.learning.recipe import EvolutionSettings
 from noctule.model.struct import Flags, Floats
 from noctule.policies.graph.layout import Feature
-from noctule.policies.graph.network import GRAPH_ARRAYS, Network
+from noctule.policies.graph.network import GRAPH_ARRAYS, SHARED_ARRAYS, Network
 from noctule.policies.graph.wiring import Wiring
 
 # How far each array is explored. One with few inputs may move further, and one far from the choices less.
 SCALES = {"hidden": 1.0, "choices": 0.7, "gate": 1.5, "dials": 1.5} | dict.fromkeys(GRAPH_ARRAYS, 0.25)
+SCALES |= {shared: SCALES[array] for shared, array in SHARED_ARRAYS.items()}
 _MOMENTUM, _SECOND_MOMENTUM = 0.8, 0.99
 _DECAY = 0.004
 _SELDOM_SEEN = (
@@ -54,6 +55,8 @@ def in_play(wiring: Wiring, left_out: frozenset[str]) -> dict[str, Flags]:
     masks["gate"] &= "gate" not in left_out
     for name in GRAPH_ARRAYS:
         masks[name] &= "messages" not in left_out
+    for name in masks.keys() - SHARED_ARRAYS.keys():
+        masks[name] &= "common" not in left_out
     return masks
 
 

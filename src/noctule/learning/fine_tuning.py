@@ -35,7 +35,7 @@ def fine_tune(
     windows = [Case(scenario, weightless(policy), goal or Goal()) for scenario in scenarios]
     cases = Cases(windows, windows)
     settings = EvolutionSettings(generations=budget // (2 * _PAIRS), pairs=_PAIRS, rate=0.01)
-    evolution = Evolution(Search(start, settings, seed, frozen=("messages",)), cases)
+    evolution = Evolution(Search(start, settings, seed, frozen=("messages", "shared")), cases)
     for generation in range(settings.generations):
         evolution.step(generation, play_here(cases))
     gain = judge(cases, start)["loss"] - judge(cases, evolution.network)["loss"]

@@ -22,8 +22,9 @@ from noctule.policies.graph.layout import (
     VERTEX_FEATURES,
     WIDTH,
     Choice,
+    Feature,
 )
-from noctule.policies.graph.network import Network
+from noctule.policies.graph.network import SHARED_ARRAYS, Network
 
 
 class GraphNetwork(nn.Module):
@@ -51,6 +52,9 @@ class GraphNetwork(nn.Module):
         self.choices = nn.Linear(SCORER_INPUTS + WIDTH, CHOICES)
         self.gate = nn.Linear(CLASHES, 1)
         self.dials = nn.Linear(MACHINE_FEATURES, DIALS)
+        self.shared_hidden = nn.Linear(SCORER_INPUTS, WIDTH)
+        self.shared_choices = nn.Linear(SCORER_INPUTS + WIDTH, CHOICES)
+        self.shared_dials = nn.Linear(MACHINE_FEATURES, DIALS)
         with torch.no_grad():
             for name, index, parameter in self._places():
                 parameter.copy_(torch.tensor(network.arrays[name][index]))
@@ -71,7 +75,10 @@ class GraphNetwork(nn.Module):
         states, readout = (nn.functional.pad(each, (0, 0, 0, 1)) for each in (states, self.readout(states)))
         own, machine = row_vertices.unbind(dim=1)
         inputs, steering = torch.cat((rows, states[own]), dim=1), readout[machine]
-        choices: Tensor = self.choices(torch.cat((inputs, self.hidden(inputs).relu()), dim=1))
+        shares = rows[:, Feature.SHARES_NODES, None]
+        units = (self.hidden(inputs) + shares * self.shared_hidden(inputs)).relu()
+        inputs = torch.cat((inputs, units), dim=1)
+        choices: Tensor = self.choices(inputs) + shares * self.shared_choices(inputs)
         gains = (steering[:, FIRST_GAIN:STEERING] * rows[:, list(GAINS)]).sum(dim=1)
         order = choices[:, Choice.ORDER] + readout[own, STEERING] + gains
         others = choices[:, Choice.HEADROOM :] + steering[:, Choice.HEADROOM : CHOICES]
@@ -93,6 +100,7 @@ class GraphNetwork(nn.Module):
         linears: list[tuple[str, tuple[int, ...], nn.Linear]] = [
             (name, (), getattr(self, name)) for name in ("embedding", "readout", "hidden", "choices", "dials")
         ]
+        linears += [(name, (0,), getattr(self, name)) for name in SHARED_ARRAYS]
         layer: GATv2Conv
         for number, layer in enumerate(self.layers):
             linears += [("sender", (number,), layer.lin_l), ("receiver", (number,), layer.lin_r)]

@@ -30,7 +30,9 @@ Log = Annotated[
     Inputs, BeforeValidator(lambda log: {"workload": log} if isinstance(log, str | Path) else log)
 ]
 Simulator = Literal["embedded", "batsim", "noctule-batsim"]
-Freezable: Any = Literal[("messages", "units", "dials", *(choice.name.lower() for choice in Choice))]
+Freezable: Any = Literal[
+    ("messages", "units", "dials", "shared", "common", *(choice.name.lower() for choice in Choice))
+]
 StageName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
 
 ONLY_STAGE = "main"

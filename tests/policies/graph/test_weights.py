@@ -11,9 +11,11 @@ from support.paper import case, machine, play, starts
 from noctule.errors import InputError, PolicyError
 from noctule.model.platform import Platform
 from noctule.policies.graph.layout import Feature
+from noctule.policies.graph.network import SHARED_ARRAYS
 from noctule.policies.graph.weights import Description, read_weights, write_weights
 from noctule.policies.graph.wiring import STEERED, Wiring
 from noctule.policies.loading import load_scheduler
+from noctule.study.checking import site_case
 
 RELEASED = Path(__file__).parent / "format_1/harmonic.safetensors"
 
@@ -29,6 +31,24 @@ def busy_case():
     columns = {"user": (number * 3 % 7).astype(str), "unscaled_share": number % 3 * 0.3}
     dependencies = [(job - 5, job) for job in range(10, 600, 20)]
     return case(Platform("two", kinds, np.arange(64, dtype=np.int32) % 2), jobs, (), dependencies, columns)
+
+
+def test_the_weights_for_shared_nodes_count_there_and_nowhere_else(tmp_path):
+    whole = random_network(1, 0.15)
+    common = whole.with_arrays({name: 0 * whole.arrays[name] for name in SHARED_ARRAYS})
+    added = common.with_arrays(
+        {array: whole.arrays[array] + whole.arrays[shared][0] for shared, array in SHARED_ARRAYS.items()}
+    )
+
+    def began(scenario, network):
+        write_weights(network, tmp_path / "weights.safetensors")
+        return starts(
+            play(scenario, load_scheduler("harmonic", {"order.weights": tmp_path / "weights.safetensors"}))
+        )
+
+    flat, site = busy_case(), site_case(5, 80)
+    assert began(flat, whole) == began(flat, common) != began(flat, added)
+    assert began(site, whole) == began(site, added) != began(site, common)
 
 
 def test_weights_of_format_1_give_the_schedule_that_their_release_gave(tmp_path):
@@ -60,9 +80,14 @@ def test_a_file_from_before_a_feature_gives_that_feature_no_weight(tmp_path):
     def forget(arrays, description):
         description["names"]["scored"].remove("due")
         arrays |= {name: np.delete(arrays[name], Feature.DUE, axis=0) for name in ("hidden", "choices")}
+        del description["names"]["shared"]
+        for name in SHARED_ARRAYS:
+            del arrays[name]
 
     network, file = stored(tmp_path, forget)
     network.arrays["hidden"][Feature.DUE] = network.arrays["choices"][Feature.DUE] = 0
+    for name in SHARED_ARRAYS:
+        network.arrays[name][:] = 0
     read = read_weights(file)
     assert read.wiring == network.wiring
     assert all(np.array_equal(read.arrays[name], array) for name, array in network.arrays.items())

@@ -28,7 +28,7 @@ Names = Mapping[str, Sequence[str]]  # The members of each list that `AXES` name
 Label = tuple[str, str]  # A list, and one of its members.
 
 # Each axis of an array runs through these lists in turn.
-AXES = {
+AXES: dict[str, tuple[tuple[str, ...], ...]] = {
     "hidden": (("scored", "messages", "bias"), ("units",)),
     "choices": (("scored", "messages", "units", "bias"), ("choices",)),
     "gate": (("clash", "bias"),),
@@ -41,6 +41,9 @@ AXES = {
     "readout": (("states", "bias"), ("choices", "dials", "gains", "shift")),
 }
 GRAPH_ARRAYS = ("embedding", "sender", "receiver", "edge", "attention", "readout")
+# Where jobs share nodes, each of these is added to the array that it stands for.
+SHARED_ARRAYS = {f"shared_{array}": array for array in ("hidden", "choices", "dials")}
+AXES |= {shared: (("shared",), *AXES[array]) for shared, array in SHARED_ARRAYS.items()}
 
 
 def _lowered(members: Iterable[IntEnum]) -> list[str]:
@@ -68,6 +71,7 @@ def own_names(layers: int) -> Names:
         **dict.fromkeys(("messages", "units", "states"), numbered(WIDTH)),
         "bias": ["bias"],
         "shift": ["order"],
+        "shared": [features[Feature.SHARES_NODES]],
     }
 
 
@@ -110,8 +114,8 @@ class Network:
     def hears_messages(self) -> bool:
         """Whether the graph has any effect."""
         rows = slice(first := len(self.names["scored"]), first + WIDTH)
-        hidden, choices, readout = (self.arrays[name] for name in ("hidden", "choices", "readout"))
-        return bool(hidden[rows].any() or choices[rows].any() or readout.any())
+        readers = (self.arrays[name] for name in ("hidden", "choices", "shared_hidden", "shared_choices"))
+        return bool(any(array[..., rows, :].any() for array in readers) or self.arrays["readout"].any())
 
     def with_arrays(self, arrays: Arrays) -> Self:
         return replace(self, arrays={**self.arrays, **arrays})

@@ -11,6 +11,7 @@ from noctule.errors import PolicyError
 from noctule.model.codes import Stage
 from noctule.model.compiled import Hook, compiled
 from noctule.model.state import State
+from noctule.model.struct import Singles
 from noctule.model.tables.building import equipment_of
 from noctule.policies.framework.binding import Binding
 from noctule.policies.framework.folding import stop_folding
@@ -59,8 +60,20 @@ def _read_graph(state: State, brain: Brain) -> None:
     propose(brain)
 
 
+@compiled
+def _add(matrix: Singles, more: Singles) -> None:
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            matrix[row, column] += more[0, row, column]
+
+
 @Hook
 def _think(state: State, brain: Brain, _: int) -> int:
+    if by_shape(state, brain) and not brain.has_shared_weights:  # A live driver may learn of sharing late.
+        weights, brain.has_shared_weights = brain.weights, True
+        _add(weights.hidden, weights.shared_hidden)
+        _add(weights.choices, weights.shared_choices)
+        _add(weights.dials, weights.shared_dials)
     if brain.has_deadline:
         catch_up(state, brain)
         brain.guard_s = min(brain.leniency * brain.shadow.longest_s, brain.longest_guard_s)

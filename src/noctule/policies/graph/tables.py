@@ -41,6 +41,10 @@ class Weights(Struct):
     attention: Singles = sized(MOST_LAYERS, WIDTH)
     readout: Singles = sized(WIDTH + 1, STEERING + 1)  # The last column is a job's shift in the order.
 
+    shared_hidden: Singles = sized(1, SCORER_INPUTS + 1, WIDTH)
+    shared_choices: Singles = sized(1, SCORER_INPUTS + WIDTH + 1, WIDTH)
+    shared_dials: Singles = sized(1, MACHINE_FEATURES + 1, DIALS)
+
 
 class History(Struct):
     """Running means over ended jobs, in hash tables. Times are base-2 logarithms."""
@@ -177,6 +181,7 @@ class Brain(Struct):
     has_deadline: bool
     sees_shapes: bool
     hears_messages: bool
+    has_shared_weights: bool  # Whether those for shared nodes have been added.
     tells_jobs_apart: bool  # A part may start a job although it held a like one back.
     order_only: bool  # A resource manager takes the order, and starts the jobs itself.
     leniency: float

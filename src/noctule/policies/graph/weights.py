@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from noctule.errors import InputError, printable
 from noctule.policies.graph.layout import WIDTH, Choice, Clash, Dial, Feature
-from noctule.policies.graph.network import AXES, Arrays, Names, Network, labels, numbered
+from noctule.policies.graph.network import AXES, SHARED_ARRAYS, Arrays, Names, Network, labels, numbered
 from noctule.policies.graph.task_layout import TaskFeature
 from noctule.policies.graph.wiring import STEERED, Wiring
 from noctule.settings import Strict, validated
@@ -124,9 +124,10 @@ def read_weights(path: Path) -> Network:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is not a safetensors file of weights") from None
-    if arrays.pop("format", np.zeros(0)).tolist() == [1] and arrays.keys() == AXES.keys() - {"gate"}:
+    needed = AXES.keys() - SHARED_ARRAYS.keys()
+    if arrays.pop("format", np.zeros(0)).tolist() == [1] and arrays.keys() == needed - {"gate"}:
         return FORMAT_1.network(arrays, path)
-    if described.get("format") != FORMAT or arrays.keys() != AXES.keys():
+    if described.get("format") != FORMAT or not needed <= arrays.keys() <= AXES.keys():
         raise InputError(f"{path} holds no weights of format 1 or {FORMAT}, as `noctule train` writes them")
     return validated(Description, described, path).network(arrays, path)
 
