@@ -25,6 +25,10 @@ def _names(logs: Sequence[Inputs]) -> str:
 def _stage(name: str, recipe: Recipe, rows: Sequence[Mapping[str, Any]]) -> list[str]:
     evolution, gradient = recipe.evolution, recipe.gradient
     others = f", and {_names(recipe.validation_workloads)}" if recipe.validation_workloads else ""
+    trained_on = f"the first {1 - recipe.held_out:.0%} of {_names(recipe.workloads)}"
+    chosen_on = f"the rest of those logs{others}"
+    if recipe.vary.sites == 1:
+        trained_on, chosen_on = "drawn sites", "other drawn sites"
     varied = ", ".join(
         f"{key} {value}" for key, value in recipe.vary.model_dump(exclude_defaults=True).items()
     )
@@ -34,8 +38,7 @@ def _stage(name: str, recipe: Recipe, rows: Sequence[Mapping[str, Any]]) -> list
         f"## Stage `{name}`",
         "",
         f"- Trained as `{Path(recipe.scheduler).stem}` on {recipe.windows} windows of up to "
-        f"{recipe.window_jobs:,} jobs, from the first {1 - recipe.held_out:.0%} of "
-        f"{_names(recipe.workloads)}.",
+        f"{recipe.window_jobs:,} jobs, from {trained_on}.",
         f"- Varied: {varied or 'the load alone'}. Frozen: {', '.join(recipe.frozen) or 'nothing'}.",
         f"- Evolution strategies: {evolution.generations} generations of {2 * evolution.pairs} runs. "
         + (
@@ -44,7 +47,7 @@ def _stage(name: str, recipe: Recipe, rows: Sequence[Mapping[str, Any]]) -> list
             else f"Policy gradient: {gradient.iterations} iterations of "
             f"{gradient.instances * gradient.rollouts} runs."
         ),
-        f"- Chosen on {recipe.validation_windows} windows from the rest of those logs{others}.",
+        f"- Chosen on {recipe.validation_windows} windows from {chosen_on}.",
         "",
         f"| Weights | Step | {' | '.join(_COLUMNS.values())} |",
         "|---" * (2 + len(_COLUMNS)) + "|",
