@@ -19,7 +19,7 @@ class Cost(IntEnum):
     AREA_WAIT = 3
     ENERGY = 4
     WASTE = 5  # As a share of all work.
-    IDLING = 6  # Joules of free hosts above their draw asleep, up to the last submission.
+    IDLING = 6  # Joules of wholly free nodes above their draw asleep, up to the last submission.
     SPARE = 7  # The same if none slept.
     OVERDUE = 8  # By how much the mean job's wait passed `_NEARLY` of the deadline, in deadlines.
     WORST_SLOWDOWN = 9  # Of a workflow.
@@ -71,6 +71,25 @@ def _add_jobs(engine: Engine, costs: Floats, deadline_s: float) -> None:
 
 
 @compiled
+def _stranded_s(engine: Engine, last_s: float) -> Floats:
+    """For each group, the time for which hosts were free beside busy ones, and so could not sleep."""
+    state, attempts, nodes = engine.state, engine.attempts, engine.state.nodes
+    stranded_s, busy_until_s = np.zeros(state.groups.count), np.zeros(nodes.count)
+    for row in range(attempts.count if nodes.count < state.hosts.count else 0):  # They are in order of start.
+        start_s, end_s = attempts.start_s[row], min(attempts.end_s[row] or last_s, last_s)
+        for index in range(attempts.first_range[row], attempts.end_range[row]):
+            first, end = state.ranges.first[index], state.ranges.end[index]
+            for node in range(state.hosts.node[first], state.hosts.node[end - 1] + 1):
+                group = nodes.group[node]
+                taken = min(end, nodes.first_host[node + 1]) - max(first, nodes.first_host[node])
+                newly_busy_s = max(end_s - max(start_s, busy_until_s[node]), 0.0)
+                stranded_s[group] += state.groups.width[group] * newly_busy_s
+                stranded_s[group] -= taken * max(end_s - start_s, 0.0)
+                busy_until_s[node] = max(busy_until_s[node], end_s)
+    return stranded_s
+
+
+@compiled
 def _add_power(engine: Engine, costs: Floats) -> None:
     state, steps, hosts = engine.state, engine.power, engine.state.hosts.count
     asleep_w = 0.0
@@ -84,3 +103,6 @@ def _add_power(engine: Engine, costs: Floats) -> None:
         awake_w = steps.idle_w[row] + steps.switching_w[row] - (free - steps.asleep[row]) * asleep_w
         costs[Cost.IDLING] += held_s * awake_w
         costs[Cost.SPARE] += held_s * free * (state.cap.idle_w / hosts - asleep_w)
+    for group, stranded_s in enumerate(_stranded_s(engine, last_s)):
+        costs[Cost.IDLING] -= stranded_s * (state.groups.draw_w[group, Power.ON] - asleep_w)
+        costs[Cost.SPARE] -= stranded_s * (state.cap.idle_w / hosts - asleep_w)
