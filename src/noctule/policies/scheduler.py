@@ -132,7 +132,8 @@ def _may_fold(bound: Bound) -> bool:
         capped and (np.ptp(groups.extra_w, axis=0).any() or np.ptp(groups.gpu_w))
     )
     parts_fold = all(part.folds for part in bound.scheduler.parts())
-    return parts_fold and Role.BACKFILLS in bound.roles and not unequal
+    remembers_order = bound.settings.is_ordered and Role.SORTS not in bound.roles  # It is only rearranged.
+    return parts_fold and Role.BACKFILLS in bound.roles and not (unequal or remembers_order)
 
 
 def _may_leave_unsorted(bound: Bound) -> bool:

@@ -1,13 +1,17 @@
 """Sorts jobs by a key, lowest first, with ties in order of submission."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from noctule.jit.lowering import move_items
 from noctule.model.compiled import compiled, inlined
 from noctule.model.state import State
-from noctule.model.struct import Floats, Ints
+from noctule.model.struct import Floats, Ints, Struct
+
+Rule = TypeVar("Rule", bound=Struct)
 
 
 @inlined
@@ -101,6 +105,14 @@ def nth_lowest(values: Floats, place: int) -> float:
                 low, high = low + 1, high - 1
         first, last = low if high < place else first, high if place < low else last
     return float(values[place])
+
+
+@inlined
+def score_and_sort(state: State, set_score: Callable[[State, Rule, int], None], rule: Rule) -> None:
+    """For an order whose `set_score` minds the guard itself, and so can also score a job that is unfolded."""
+    for position in range(state.waiting.count):
+        set_score(state, rule, state.waiting.items[position])
+    sort_by(state.waiting.items, state.waiting.count, state.jobs.score)
 
 
 @compiled

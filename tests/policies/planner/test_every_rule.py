@@ -79,6 +79,8 @@ def test_a_folded_queue_gives_the_schedule_of_a_whole_one(order, backfill):
         "pbs",
         "cobalt-partitions",
         "cobalt-siblings",
+        "cobalt-faults",
+        "heft",
         "easy-plus-plus",
         "power-list",
         "harmonic",
@@ -86,6 +88,19 @@ def test_a_folded_queue_gives_the_schedule_of_a_whole_one(order, backfill):
 )
 def test_the_shipped_schedulers_that_fold_lose_nothing_by_it(name):
     check_folding(load_scheduler(name, {} if name.startswith("easy") else {"order.guard_s": 9000}))
+
+
+@pytest.mark.parametrize("backfill", [p.Easy(), p.Conservative()])
+@pytest.mark.parametrize(
+    "order",
+    [
+        (p.Balanced(guard_s=9000, deep_queue_s=300_000), p.Window(adaptive=False)),
+        (p.Wfp3(), p.PowerOffPeak(window=5)),
+        (p.Shortest(), p.Window(window=3, adaptive=False), p.PowerOffPeak()),
+    ],
+)
+def test_an_order_that_rearranges_the_first_jobs_loses_nothing_by_folding(order, backfill):
+    check_folding(p.Scheduler(predict=p.PowerHistory(), order=order, backfill=backfill))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -111,9 +126,11 @@ def test_the_knapsack_loses_nothing_by_folding(backfill, guard_s):
 
 
 def check_folding(scheduler):
-    flat = plain_case(1, 40)
+    flat, hours = plain_case(1, 40), np.arange(2000)
     capped = replace(flat, site=replace(flat.site, power_cap_w=Steps.constant(2400)))
     for scenario in (in_bursts(each, 0) for each in (flat, capped, site_case(5, 40))):
+        site = replace(scenario.site, price_per_kwh=Steps(3600.0 * hours, 1.0 + hours % 2))
+        scenario = replace(scenario, site=site)
         simulation, most_folded = Simulation.of(scenario, scheduler), 0
         for time_s in range(0, 40_000, 4000):
             simulation.advance(time_s)

@@ -14,7 +14,7 @@ from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.admit import Admission
 from noctule.policies.framework.binding import Binding
-from noctule.policies.framework.folding import unfold
+from noctule.policies.framework.folding import unfold_for_round
 from noctule.policies.orders import TWO_DAYS_S
 
 Signal = Literal["price", "carbon"]
@@ -138,9 +138,8 @@ def _choose(state: State, knapsack: _Knapsack, _: int) -> int:
                 knapsack.count += 1
         elif is_taken:
             free, room_w = free - jobs.size[job], room_w - power_w
-        if is_taken and jobs.follower[job]:
-            unfold(state, job, jobs.level[job])
-            state.plan.unfolded += 1
+        if is_taken:
+            unfold_for_round(state, job)
     knapsack.chosen = _fill(state, knapsack, room_w, free)
     state.plan.replan_s = min(state.plan.replan_s, replan_s)
     return 0

@@ -11,7 +11,7 @@ from noctule.model.state import JobList, State
 from noctule.model.struct import Struct
 from noctule.policies.backfill import Backfiller
 from noctule.policies.framework.binding import Binding, Memory
-from noctule.policies.framework.folding import unfold
+from noctule.policies.framework.folding import unfold_for_round
 from noctule.policies.framework.starting import Verdict, is_admitted, start_in_order, try_start
 from noctule.policies.planner.reserving import may_start_now, reserve
 from noctule.policies.planner.timeline import open_timeline
@@ -24,9 +24,7 @@ class _Window(Struct):
 @inlined
 def _reserve_in_turn(state: State, job: int, admitted: bool) -> float:
     """The job behind it in a folded queue is due a reservation of its own."""
-    if state.plan.folds and state.jobs.follower[job]:
-        unfold(state, job, state.jobs.level[job])
-        state.plan.unfolded += 1
+    unfold_for_round(state, job)
     return reserve(state, job) if admitted else math.inf
 
 

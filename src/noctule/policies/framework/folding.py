@@ -112,6 +112,25 @@ def unfold(state: State, leader: int, level: int) -> None:
     insert_in_order(state, state.waiting, jobs.score, job)
 
 
+@inlined
+def unfold_for_round(state: State, leader: int) -> None:
+    """For a follower that is due a turn although its leader still waits. It is folded again before long."""
+    if state.plan.folds and state.jobs.follower[leader]:
+        unfold(state, leader, state.jobs.level[leader])
+        state.plan.unfolded += 1
+
+
+@inlined
+def unfold_first(state: State, count: int) -> int:
+    """Makes the first jobs of a sorted queue those of a whole one. Returns how many there are."""
+    position, ranked, state.sharing.ranked = 0, state.sharing.ranked, False  # It is not yet sorted by tier.
+    while position + 1 < count and position < state.waiting.count:
+        unfold_for_round(state, state.waiting.items[position])
+        position += 1
+    state.sharing.ranked = ranked
+    return min(state.waiting.count, count)
+
+
 @compiled
 def stop_folding(state: State) -> None:
     """For a part that is about to tell like jobs apart. Call it before the queue is sorted."""

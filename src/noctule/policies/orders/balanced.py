@@ -5,13 +5,13 @@ import math
 from pydantic import Field, NonNegativeFloat
 
 from noctule.model.codes import Stage
-from noctule.model.compiled import Hook
+from noctule.model.compiled import Hook, inlined
 from noctule.model.state import State
 from noctule.model.struct import Struct
 from noctule.model.tables.timing import length_s
 from noctule.policies.framework.binding import Binding
 from noctule.policies.orders import Order
-from noctule.policies.sorting import sort_queue
+from noctule.policies.sorting import score_and_sort
 
 TUNING_S = 1800.0
 
@@ -23,24 +23,51 @@ class _Balance(Struct):
     in_use: float
     tuned_s: float = -math.inf
 
+    # This round's scales.
+    per_wait: float
+    per_run: float
+    longest_s: float
+
+
+@inlined
+def _summed_wait_s(state: State) -> float:
+    total_s = 0.0
+    for job in state.waiting.items[: state.waiting.count]:
+        total_s += state.now_s - state.jobs.ready_s[job]
+        while state.jobs.follower[job]:
+            job = state.jobs.follower[job]
+            total_s += state.now_s - state.jobs.ready_s[job]
+    return total_s
+
+
+@inlined
+def _set_score(state: State, rule: _Balance, job: int) -> None:
+    wait_s = state.now_s - state.jobs.ready_s[job]
+    saved_s = rule.longest_s - length_s(state, job, state.plan.order_on_estimates)
+    score = -rule.per_wait * wait_s - rule.per_run * saved_s
+    state.jobs.score[job] = -math.inf if wait_s >= rule.guard_s else score
+
 
 @Hook
 def _order_by_balance(state: State, rule: _Balance, _: int) -> int:
-    jobs, queue = state.jobs, state.waiting.items[: state.waiting.count]
-    on_estimates = state.plan.order_on_estimates
-    depth_s, longest_wait_s, shortest_s, longest_s = 0.0, 0.0, math.inf, 0.0
+    queue = state.waiting.items[: state.waiting.count]
+    longest_wait_s, shortest_s, longest_s = 0.0, math.inf, 0.0
     for job in queue:
-        wait_s, run_s = state.now_s - jobs.ready_s[job], length_s(state, job, on_estimates)
-        depth_s, longest_wait_s = depth_s + wait_s, max(longest_wait_s, wait_s)
+        run_s = length_s(state, job, state.plan.order_on_estimates)
+        longest_wait_s = max(longest_wait_s, state.now_s - state.jobs.ready_s[job])
         shortest_s, longest_s = min(shortest_s, run_s), max(longest_s, run_s)
     if state.now_s >= rule.tuned_s + TUNING_S:
-        rule.tuned_s, rule.in_use = state.now_s, rule.balance if depth_s >= rule.deep_queue_s else 1.0
-    per_wait = rule.in_use / longest_wait_s if longest_wait_s else 0.0
-    per_run = (1 - rule.in_use) / (longest_s - shortest_s) if longest_s > shortest_s else 0.0
-    for job in queue:
-        saved_s = longest_s - length_s(state, job, on_estimates)
-        jobs.score[job] = -per_wait * (state.now_s - jobs.ready_s[job]) - per_run * saved_s
-    sort_queue(state, rule.guard_s)
+        is_deep = _summed_wait_s(state) >= rule.deep_queue_s
+        rule.tuned_s, rule.in_use = state.now_s, rule.balance if is_deep else 1.0
+    rule.longest_s, rule.per_wait = longest_s, rule.in_use / longest_wait_s if longest_wait_s else 0.0
+    rule.per_run = (1 - rule.in_use) / (longest_s - shortest_s) if longest_s > shortest_s else 0.0
+    score_and_sort(state, _set_score, rule)
+    return 0
+
+
+@Hook
+def _score_follower(state: State, rule: _Balance, job: int) -> int:
+    _set_score(state, rule, job)
     return 0
 
 
@@ -51,6 +78,9 @@ class Balanced(Order):
     If `adaptive`, it is 1 while the queue's summed wait, looked at every half hour, is under `deep_queue_s`.
     """
 
+    folds = True
+    tells_users_apart = False
+
     balance: float = Field(default=0.5, ge=0, le=1)
     adaptive: bool = True
     deep_queue_s: NonNegativeFloat = 60_000.0
@@ -59,3 +89,4 @@ class Balanced(Order):
         deep_queue_s = self.deep_queue_s if self.adaptive else 0.0
         rule = binding.memory(_Balance, balance=self.balance, deep_queue_s=deep_queue_s, guard_s=self.guard_s)
         binding.on(Stage.ORDER, _order_by_balance, rule)
+        binding.on(Stage.SCORE, _score_follower, rule)

@@ -1,5 +1,6 @@
 """HEFT's upward rank: the length of the longest chain of tasks that begins with a task."""
 
+import math
 from typing import Literal
 
 from noctule.model.codes import Stage, Status
@@ -8,8 +9,9 @@ from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.model.tables.timing import length_s
 from noctule.policies.framework.binding import Binding
+from noctule.policies.framework.folding import stop_folding
 from noctule.policies.orders import Order
-from noctule.policies.sorting import sort_queue
+from noctule.policies.sorting import score_and_sort
 
 
 class Paths(Struct):
@@ -42,6 +44,8 @@ def _measure_paths(state: State, paths: Paths, _: int) -> int:
     for job in range(paths.jobs_seen, jobs.count):
         together = job > 0 and jobs.submit_s[job] == jobs.submit_s[job - 1]
         paths.arrival[job] = paths.arrival[job - 1] if together else job
+        if state.plan.folds and (jobs.workflow[job] or edges.count):  # Like tasks differ in their chains.
+            stop_folding(state)
     paths.jobs_seen = jobs.count
     if paths.edges_seen < edges.count:
         paths.edges_seen = edges.count
@@ -77,15 +81,23 @@ class _Ranking(Struct):
     guard_s: float
 
 
+@inlined
+def _set_score(state: State, ranking: _Ranking, job: int) -> None:
+    chain_s = rank_s(state, ranking.paths, job)
+    within_arrival = 1 / (2 + chain_s / 3600)  # Below 1, and lowest for the longest chain.
+    score = ranking.paths.arrival[job] + within_arrival if ranking.by_arrival else -chain_s
+    state.jobs.score[job] = -math.inf if state.now_s - state.jobs.ready_s[job] >= ranking.guard_s else score
+
+
 @Hook
 def _order_by_path(state: State, ranking: _Ranking, _: int) -> int:
-    for job in state.waiting.items[: state.waiting.count]:
-        chain_s = rank_s(state, ranking.paths, job)
-        within_arrival = 1 / (2 + chain_s / 3600)  # Below 1, and lowest for the longest chain.
-        state.jobs.score[job] = (
-            ranking.paths.arrival[job] + within_arrival if ranking.by_arrival else -chain_s
-        )
-    sort_queue(state, ranking.guard_s)
+    score_and_sort(state, _set_score, ranking)
+    return 0
+
+
+@Hook
+def _score_follower(state: State, ranking: _Ranking, job: int) -> int:
+    _set_score(state, ranking, job)
     return 0
 
 
@@ -96,6 +108,9 @@ class CriticalPath(Order):
     overtake every workflow.
     """
 
+    folds = True
+    tells_users_apart = False
+
     among: Literal["arrival", "all"] = "arrival"
 
     def attach(self, binding: Binding) -> None:
@@ -103,3 +118,4 @@ class CriticalPath(Order):
             _Ranking, paths=critical_paths(binding), by_arrival=self.among == "arrival", guard_s=self.guard_s
         )
         binding.on(Stage.ORDER, _order_by_path, ranking)
+        binding.on(Stage.SCORE, _score_follower, ranking)

@@ -13,7 +13,7 @@ from noctule.model.struct import Struct
 from noctule.model.tables.timing import length_s
 from noctule.policies.framework.binding import Binding
 from noctule.policies.orders import Order
-from noctule.policies.sorting import sort_by
+from noctule.policies.sorting import score_and_sort
 
 
 class Formula(IntEnum):
@@ -62,9 +62,7 @@ def _set_score(state: State, rule: _Rule, job: int) -> None:
 
 @Hook
 def _order_by_formula(state: State, rule: _Rule, _: int) -> int:
-    for position in range(state.waiting.count):
-        _set_score(state, rule, state.waiting.items[position])
-    sort_by(state.waiting.items, state.waiting.count, state.jobs.score)
+    score_and_sort(state, _set_score, rule)
     return 0
 
 

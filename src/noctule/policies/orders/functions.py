@@ -117,8 +117,7 @@ class Score(Order):
             binding.on_python(Stage.ORDER, order)
             return
         steps, result = traced
-        program = binding.memory(
-            _Program,
+        program = _Program(  # It is not saved with the run, since the address holds only in this process.
             guard_s=self.guard_s,
             result=result,
             steps=[step[:4] for step in steps],

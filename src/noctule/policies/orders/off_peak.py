@@ -9,13 +9,14 @@ from noctule.model.compiled import Hook
 from noctule.model.state import State
 from noctule.policies.admit.tariff_peaks import Peaks, Signal, is_overdue, on_peak, peak_changes_s
 from noctule.policies.framework.binding import Binding
+from noctule.policies.framework.folding import unfold_first
 from noctule.policies.orders import Reorder
 from noctule.policies.sorting import sort_by
 
 
 @Hook
 def _sort_by_power(state: State, peaks: Peaks, _: int) -> int:
-    queue, count = state.waiting.items, min(state.waiting.count, peaks.window)
+    queue, count = state.waiting.items, unfold_first(state, peaks.window)
     sign = 1.0 if on_peak(state, peaks) else -1.0
     for job in queue[:count]:
         peaks.score[job] = -math.inf if is_overdue(state, peaks, job) else sign * state.jobs.intensity[job]
@@ -25,6 +26,9 @@ def _sort_by_power(state: State, peaks: Peaks, _: int) -> int:
 
 class PowerOffPeak(Reorder):
     """Of the first `window` jobs, the lowest power per host goes first on a peak, and the highest off it."""
+
+    folds = True
+    tells_users_apart = False
 
     signal: Signal = "price"
     window: int = Field(default=10, ge=1)

@@ -11,7 +11,7 @@ from noctule.model.compiled import Hook, compiled, inlined
 from noctule.model.state import State
 from noctule.model.struct import Floats, Ints, Struct, sized
 from noctule.policies.framework.binding import Binding
-from noctule.policies.framework.folding import is_alike_now
+from noctule.policies.framework.folding import is_alike_now, unfold_first
 from noctule.policies.orders import Reorder
 from noctule.policies.orders.balanced import TUNING_S
 from noctule.policies.planner.timeline import book, earliest_s, open_timeline, take_in_hand, waiting_span_s
@@ -101,7 +101,7 @@ def _permute(state: State, window: _Window, _: int) -> int:
     _follow_utilisation(state, window)
     if (window.adaptive and window.rising) or state.plan.offer_count == 0:
         return 0
-    queue, count, orders = state.waiting.items, min(state.waiting.count, window.orders.shape[1]), 1
+    queue, count, orders = state.waiting.items, unfold_first(state, window.orders.shape[1]), 1
     for place in range(count):
         if state.now_s - state.jobs.ready_s[queue[place]] >= window.guard_s:
             return 0
@@ -130,6 +130,9 @@ class Window(Reorder):
     It follows another order, and tries every permutation, with each job placed or reserved in turn.
     If `adaptive`, it rests while the last 10 hours were busier than the last 24.
     """
+
+    folds = True
+    tells_users_apart = False
 
     window: int = Field(default=4, ge=1, le=_LARGEST)
     adaptive: bool = True

@@ -15,7 +15,7 @@ from noctule.policies.framework.by_name import ByName, look_up
 from noctule.policies.orders import Order
 from noctule.policies.orders.formulas import Shortest, SmallestArea
 from noctule.policies.planner.timeline import most_extra_w
-from noctule.policies.sorting import sort_by, sort_queue
+from noctule.policies.sorting import score_and_sort, sort_queue
 
 USUAL_WAIT_S = 6 * 3600.0  # For a job whose queue promises nothing.
 
@@ -45,9 +45,7 @@ def _set_score(state: State, rank: _Rank, job: int) -> None:
 
 @Hook
 def _order_by_rank(state: State, rank: _Rank, _: int) -> int:
-    for job in state.waiting.items[: state.waiting.count]:
-        _set_score(state, rank, job)
-    sort_by(state.waiting.items, state.waiting.count, state.jobs.score)
+    score_and_sort(state, _set_score, rank)
     return 0
 
 

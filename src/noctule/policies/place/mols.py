@@ -168,5 +168,7 @@ class Mols(Placer):
 class EarliestFinish(Placer):
     """HEFT's placement: the free hosts on which the job ends soonest, counting speed, boots and staging."""
 
+    folds = True
+
     def attach(self, binding: Binding) -> None:
         Mols(energy_weight=0).attach(binding)

@@ -9,6 +9,7 @@ from noctule.model.tables.bitsets import next_member
 from noctule.model.tables.heap import pop, push
 from noctule.model.tables.holdings import amounts_for
 from noctule.model.tables.profiles import book_on_node, steps_from
+from noctule.model.tables.timing import next_tick
 from noctule.policies.planner.room import amounts_in, covers, needed_for, units_over, withheld_s
 
 
@@ -70,7 +71,7 @@ def _await_more(state: State, shape: int, node: int) -> None:
     if not (search.units[node] and state.sharing.shapes.spread[shape]):
         next_s = _first_room_s(state, shape, node, search.units[node] + 1, search.time_s)
         if next_s < math.inf:
-            push(search, max(next_s, search.time_s + 1e-6), node)
+            push(search, max(next_s, next_tick(search.time_s)), node)
 
 
 @compiled

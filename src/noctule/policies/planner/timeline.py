@@ -125,7 +125,7 @@ def pool_equipment(state: State, total: Floats) -> None:
 @inlined
 def _release_s(state: State, job: int) -> float:
     """A job past its expected end still holds its hosts now."""
-    return tick(max(state.jobs.expected_end_s[job] + state.plan.padding_s, state.now_s + 1e-6))
+    return max(tick(state.jobs.expected_end_s[job] + state.plan.padding_s), next_tick(state.now_s))
 
 
 @inlined
@@ -333,7 +333,7 @@ def earliest_s(state: State, not_before_s: float, duration_s: float) -> float:
 def book(state: State, start_s: float, end_s: float, is_running: bool = False) -> None:
     """`is_running` says that the list of running jobs is about to get this very booking."""
     timeline, bookings = state.timeline, state.timeline.open
-    end_s = tick(max(end_s + state.plan.padding_s, start_s + 1e-6))
+    end_s = max(tick(end_s + state.plan.padding_s), next_tick(start_s))
     extend_timeline(state, start_s)
     first = _step_at(state, start_s)
     end = _step_at(state, end_s) if end_s <= timeline.known_s else timeline.count

@@ -77,6 +77,7 @@ class SimulatedAlarms(Predictor):
     stages = (Stage.PLACE,)
     roles = (Role.RAISES_ALARMS,)
     needs = Need.ORACLE
+    folds = True
 
     sensitivity: float = Field(default=0.7, ge=0, le=1)
     specificity: float = Field(default=0.9, ge=0, le=1)
@@ -120,6 +121,7 @@ class LearnedAlarms(Predictor):
 
     stages = (Stage.PLACE,)
     roles = (Role.RAISES_ALARMS,)
+    folds = True
 
     threshold: float = Field(default=1.2, gt=0)
 

@@ -8,6 +8,7 @@ from noctule.model.compiled import compiled, inlined
 from noctule.model.state import State
 from noctule.model.struct import Floats, Ints
 from noctule.model.tables.lists import append
+from noctule.model.tables.timing import next_tick
 from noctule.policies.backfill.cp.extraction import Window, admit_queue, next_with_room, problem_of
 from noctule.policies.backfill.cp.greedy import are_all_alike, best_greedy_plan, starts_alone_s
 from noctule.policies.backfill.cp.problem import Problem, Solution, cost_of
@@ -79,7 +80,7 @@ def _serve_overdue(state: State, window: Window) -> None:
     for job in overdue.items[: overdue.count]:
         if not _start(state, window, job):
             window.release_s[job] = math.inf
-            window.promised_s = max(_earliest_place_s(state, window.reserved, job), state.now_s + 1e-6)
+            window.promised_s = max(_earliest_place_s(state, window.reserved, job), next_tick(state.now_s))
             if window.promised_s < math.inf:
                 if state.shares_nodes:
                     book_nodes(state, window.promised_s)
@@ -129,7 +130,6 @@ def _open(state: State, window: Window) -> None:
         pool_equipment(state, window.equipment)
     elif not state.timeline.count:
         open_timeline(state)
-    extend_timeline(state, math.inf)
     admit_queue(state, window)
     _serve_overdue(state, window)
     window.plans_left = _MOST_PLANS
@@ -148,6 +148,7 @@ def play_until_search(state: State, window: Window) -> tuple[Problem, Solution, 
     else:
         _open(state, window)
     while window.plans_left and next_with_room(state, window, 0) >= 0 and _choose_first_jobs(state, window):
+        extend_timeline(state, math.inf)
         problem = problem_of(state, window)
         plan = best_greedy_plan(problem, window.planned_s, window.chosen.items)
         if may_search and plan.start_s.any():

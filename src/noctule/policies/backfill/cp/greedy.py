@@ -22,13 +22,14 @@ _RULES = 6
 def _keys(problem: Problem, planned_s: Floats, chosen: Ints) -> Floats:
     """A row for each rule: the queue's order, the last plan's, and a few that suit the objective."""
     keys, by_wait = np.zeros((_RULES, len(problem.weight))), problem.objective != Objective.MAKESPAN
+    most = np.full(POOLS, SLACK)
+    for step in range(len(problem.time_s)):
+        for pool in range(POOLS):
+            most[pool] = max(most[pool], problem.spare[step, pool])
     for job, weight in enumerate(problem.weight):
         share, length_s = 0.0, problem.length_s[job]
         for pool in range(POOLS):
-            most = SLACK
-            for step in range(len(problem.time_s)):
-                most = max(most, problem.spare[step, pool])
-            share = max(share, problem.demand[job, pool] / most)
+            share = max(share, problem.demand[job, pool] / most[pool])
         keys[1, job] = planned_s[chosen[job]]
         keys[2, job] = length_s / weight if by_wait else -length_s
         keys[3, job] = share / weight if by_wait else -share
