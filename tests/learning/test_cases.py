@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from support import paper
 from support.learning import EVERYTHING, synthetic_cases, whole_cases
 
+from noctule.engine.simulation import Simulation
 from noctule.errors import InputError
 from noctule.learning.cases import draw_cases, weightless
 from noctule.learning.costs import Cost, tally
@@ -9,7 +11,7 @@ from noctule.learning.evolution import in_play
 from noctule.learning.objective import idling
 from noctule.learning.recipe import Recipe
 from noctule.learning.task_cases import TaskCase
-from noctule.policies import Conservative
+from noctule.policies import Conservative, Scheduler, SleepWhenIdle
 from noctule.policies.graph.network import SHARED_ARRAYS
 from noctule.policies.graph.weights import untrained
 from noctule.policies.graph.wiring import Wiring
@@ -33,6 +35,15 @@ def test_the_tally_ends_at_the_metrics():
         # EASY lets no node sleep. But one that is down draws less, and unequal nodes count at their mean.
         unequal, failing = len(case.scenario.site.platform.groups) > 1, len(case.scenario.outages)
         assert idling(case.easy) == pytest.approx(1, abs=0.1 if unequal else 0.01 if failing else 1e-9)
+
+
+def test_free_cores_beside_busy_ones_do_not_count_as_idling():
+    scenario = paper.case(paper.machine(8, 4), [(0, 1, 5000, 5000), (500, 2, 900, 900), (4000, 1, 10, 10)])
+    simulation = Simulation.of(scenario, Scheduler(power=SleepWhenIdle(after_s=1000)))
+    simulation.advance()
+    costs = tally(simulation)
+    # The second node is free throughout. It idles 90 W above sleep, and takes 5 s at 100 W above to go off.
+    assert costs[[Cost.IDLING, Cost.SPARE]] == pytest.approx([1000 * 90 + 5 * 100, 4000 * 90])
 
 
 def test_training_never_sees_the_held_out_jobs():
