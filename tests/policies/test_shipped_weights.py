@@ -9,7 +9,7 @@ METRICS = ["mean_bounded_slowdown", "mean_wait_s", "max_wait_s", "area_weighted_
 RATIOS = {
     "gnn-rl": [0.255, 0.587, 1.001, 0.965, 1.000],
     "ea-gatsched": [0.240, 0.594, 1.003, 0.985, 0.864],
-    "harmonic": [0.428, 0.716, 1.002, 0.949, 0.866],
+    "harmonic": [0.266, 0.587, 1.002, 0.995, 0.866],
     "kjs": [0.210, 0.430, 1.245, 1.049, 1.000],
 }
 # One job that starts elsewhere moves the waits by a few per cent, and energy hardly at all.
