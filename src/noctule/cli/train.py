@@ -50,7 +50,7 @@ def train(
     if result.chosen == result.start:
         typer.echo("Nothing did better on the validation windows, so the starting weights are kept.")
     else:
-        typer.echo(f"Validation loss fell from {result.start['loss']:.3f} to {result.chosen['loss']:.3f}.")
+        typer.echo(f"Validation loss fell from {result.start['loss']:.4f} to {result.chosen['loss']:.4f}.")
     if result.decisions_per_s:
         typer.echo(f"Training played {result.decisions_per_s:,.0f} decisions a second.")
     typer.echo(f"Model card: {out / 'card.md'}")
