@@ -88,7 +88,7 @@ def _apply_job_changes(engine: Engine) -> None:
         if not _passes(engine, check_waiting(state, job), job):
             return
         if state.jobs.follower[job]:
-            unfold(state, job, 0)
+            unfold(state, job, 0, by_rank=True)
         discard(state.waiting, job, 0)
         reject(engine, job, plan.rejections.rows[row, 1])
         state.changed = True

@@ -66,8 +66,7 @@ class Live(Simulation):
             raise InputError(
                 f"job {self.view.jobs[job].id} cannot be running on the hosts that it is said to"
             )
-        if self.state.plan.folds:
-            stop_folding(self.state)
+        stop_folding(self.state)
         adopt(self.engine, job, float(start_s), ranges)
 
     def report_end(self, job: int, end_s: float, reached_limit: bool = False) -> None:

@@ -248,7 +248,7 @@ class Plan(Settings):
     end_s: float  # When the last job planned ends, by the run time that backfilling goes by.
     head: int = -1  # The first job that has to wait, and when it is promised room.
     shadow_s: float = math.inf
-    unfolded: int  # Jobs that were let into the queue only to get a reservation, since it was last folded.
+    unfolded: int  # Followers that were let in while their leaders still waited, since the last folding.
     awake_floor: int  # Idle hosts that must stay awake.
     surge_w: float
 

@@ -131,7 +131,8 @@ def _may_fold(bound: Bound) -> bool:
     unequal = np.ptp(groups.speed) or (
         capped and (np.ptp(groups.extra_w, axis=0).any() or np.ptp(groups.gpu_w))
     )
-    parts_fold = all(part.folds for part in bound.scheduler.parts())
+    awake = not bound.settings.sleeps
+    parts_fold = all(part.folds and (awake or part.folds_beside_sleep) for part in bound.scheduler.parts())
     remembers_order = bound.settings.is_ordered and Role.SORTS not in bound.roles  # It is only rearranged.
     return parts_fold and Role.BACKFILLS in bound.roles and not (unequal or remembers_order)
 

@@ -108,20 +108,32 @@ def nth_lowest(values: Floats, place: int) -> float:
 
 
 @inlined
-def score_and_sort(state: State, set_score: Callable[[State, Rule, int], None], rule: Rule) -> None:
-    """For an order whose `set_score` minds the guard itself, and so can also score a job that is unfolded."""
+def is_guarded(state: State, job: int) -> bool:
+    return bool(state.now_s - state.jobs.ready_s[job] >= state.plan.guard_s)
+
+
+@inlined
+def apply_guard(state: State, job: int) -> None:
+    if is_guarded(state, job):
+        state.jobs.unguarded_score[job], state.jobs.score[job] = state.jobs.score[job], -math.inf
+
+
+@inlined
+def score_and_sort(
+    state: State, set_score: Callable[[State, Rule, int], None], rule: Rule, guard_s: float
+) -> None:
+    """As `sort_queue`, in one pass with the scoring."""
+    state.plan.guard_s = guard_s
     for position in range(state.waiting.count):
         set_score(state, rule, state.waiting.items[position])
+        apply_guard(state, state.waiting.items[position])
     sort_by(state.waiting.items, state.waiting.count, state.jobs.score)
 
 
 @compiled
 def sort_queue(state: State, guard_s: float) -> None:
     """Sorts by `jobs.score`, but jobs that have waited `guard_s` go first, in order of submission."""
-    jobs, waiting = state.jobs, state.waiting
     state.plan.guard_s = guard_s
-    for position in range(waiting.count):
-        job = waiting.items[position]
-        if state.now_s - jobs.ready_s[job] >= guard_s:
-            jobs.unguarded_score[job], jobs.score[job] = jobs.score[job], -math.inf
-    sort_by(waiting.items, waiting.count, jobs.score)
+    for position in range(state.waiting.count):
+        apply_guard(state, state.waiting.items[position])
+    sort_by(state.waiting.items, state.waiting.count, state.jobs.score)

@@ -139,7 +139,7 @@ def _choose(state: State, knapsack: _Knapsack, _: int) -> int:
         elif is_taken:
             free, room_w = free - jobs.size[job], room_w - power_w
         if is_taken:
-            unfold_for_round(state, job)
+            unfold_for_round(state, job, by_rank=True)
     knapsack.chosen = _fill(state, knapsack, room_w, free)
     state.plan.replan_s = min(state.plan.replan_s, replan_s)
     return 0

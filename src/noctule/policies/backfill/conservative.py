@@ -24,7 +24,7 @@ class _Window(Struct):
 @inlined
 def _reserve_in_turn(state: State, job: int, admitted: bool) -> float:
     """The job behind it in a folded queue is due a reservation of its own."""
-    unfold_for_round(state, job)
+    unfold_for_round(state, job, by_rank=True)
     return reserve(state, job) if admitted else math.inf
 
 

@@ -84,14 +84,14 @@ def _rank_candidates(state: State, memory: _Backfill, first: int) -> None:
     if state.sharing.ranked:
         ranked, candidates.count = candidates.count, 0
         for position in range(ranked):
-            insert_in_order(state, candidates, jobs.backfill_score, candidates.items[position])
+            insert_in_order(state, candidates, jobs.backfill_score, candidates.items[position], by_rank=True)
 
 
 @inlined
 def _offer_follower(state: State, memory: _Backfill, follower: int) -> None:
     """Of a job that has just started. It has entered the queue, and must join the ranked candidates too."""
     if follower and memory.ranking != _QUEUE:
-        insert_in_order(state, memory.candidates, state.jobs.backfill_score, follower)
+        insert_in_order(state, memory.candidates, state.jobs.backfill_score, follower, by_rank=True)
 
 
 @inlined

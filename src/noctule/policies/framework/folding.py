@@ -10,6 +10,7 @@ from noctule.model.state import JobList, State
 from noctule.model.struct import Floats, Ints
 from noctule.model.tables.lists import drop_all_but_waiting, insert, insert_by_submission
 from noctule.policies.framework.hooks import run
+from noctule.policies.sorting import apply_guard, is_guarded
 
 SLOTS = 4096  # Kinds that share a slot merely fold less.
 SHORT_QUEUE = 32  # Scanning so few jobs costs less than folding them.
@@ -87,53 +88,56 @@ def rank_of(state: State, job: int) -> int:
 
 
 @compiled
-def insert_in_order(state: State, listed: JobList, key: Floats, job: int) -> None:
-    """Into a list that is sorted by rank, key and submission."""
+def insert_in_order(state: State, listed: JobList, key: Floats, job: int, by_rank: bool) -> None:
+    """Into a list that is sorted by key and submission, and perhaps first of all by rank."""
     position, rank = listed.count, rank_of(state, job)
     while position:
         other = listed.items[position - 1]
         earlier = key[other] < key[job] or (key[other] == key[job] and other < job)
-        if rank_of(state, other) > rank or (rank_of(state, other) == rank and earlier):
+        lead = rank_of(state, other) - rank if by_rank else 0
+        if lead > 0 or (lead == 0 and earlier):
             break
         position -= 1
     insert(listed, position, job)
 
 
 @compiled
-def unfold(state: State, leader: int, level: int) -> None:
+def unfold(state: State, leader: int, level: int, by_rank: bool) -> None:
     """Lets its follower into the queue, somewhere behind it, at the level that a power cap allows them."""
     jobs, job = state.jobs, state.jobs.follower[leader]
     jobs.follower[leader], jobs.folded[job] = 0, False
     jobs.score[job], jobs.backfill_score[job] = jobs.score[leader], jobs.backfill_score[leader]
     jobs.unguarded_score[job], jobs.level[job] = jobs.unguarded_score[leader], level
-    if state.now_s - jobs.ready_s[job] < state.plan.guard_s <= state.now_s - jobs.ready_s[leader]:
+    if is_guarded(state, leader):
         jobs.score[job] = jobs.unguarded_score[job]
     run(state, Stage.SCORE, job)
-    insert_in_order(state, state.waiting, jobs.score, job)
+    apply_guard(state, job)
+    insert_in_order(state, state.waiting, jobs.score, job, by_rank)
 
 
 @inlined
-def unfold_for_round(state: State, leader: int) -> None:
+def unfold_for_round(state: State, leader: int, by_rank: bool) -> None:
     """For a follower that is due a turn although its leader still waits. It is folded again before long."""
     if state.plan.folds and state.jobs.follower[leader]:
-        unfold(state, leader, state.jobs.level[leader])
+        unfold(state, leader, state.jobs.level[leader], by_rank)
         state.plan.unfolded += 1
 
 
 @inlined
 def unfold_first(state: State, count: int) -> int:
     """Makes the first jobs of a sorted queue those of a whole one. Returns how many there are."""
-    position, ranked, state.sharing.ranked = 0, state.sharing.ranked, False  # It is not yet sorted by tier.
+    position = 0
     while position + 1 < count and position < state.waiting.count:
-        unfold_for_round(state, state.waiting.items[position])
+        unfold_for_round(state, state.waiting.items[position], by_rank=False)  # Ranks are sorted in later.
         position += 1
-    state.sharing.ranked = ranked
     return min(state.waiting.count, count)
 
 
 @compiled
 def stop_folding(state: State) -> None:
     """For a part that is about to tell like jobs apart. Call it before the queue is sorted."""
+    if not state.plan.folds:
+        return
     state.plan.folds = False
     for job in range(state.jobs.count):
         state.jobs.follower[job] = 0

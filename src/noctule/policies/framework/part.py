@@ -45,6 +45,7 @@ class Part(BaseModel):
     needs: ClassVar[Need] = Need.NOTHING  # Of the platform and the target.
     roles: ClassVar[tuple[Role, ...]] = ()
     folds: ClassVar[bool] = False  # Whether it can do with the first of like jobs; see `folding`.
+    folds_beside_sleep: ClassVar[bool] = True  # Whether it still can if idle nodes are switched off.
     tells_users_apart: ClassVar[bool] = True  # For an order or an admission that folds.
     bare_options: ClassVar[bool] = False  # Whether its options go by their names alone, without the slot.
     partners: ClassVar[tuple[Role, ...]] = ()  # Roles that other parts must fill.

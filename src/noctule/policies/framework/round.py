@@ -60,6 +60,7 @@ def _plan_queue(state: State, rounds: Rounds) -> None:
     run(state, Stage.PREPARE, 0)
     if plan.rejections.count:  # The driver removes them from the queue and calls again.
         return
+    plan.guard_s = math.inf  # Another scheduler may have sorted last.
     if state.waiting.count:
         run(state, Stage.ORDER, 0)
     if state.sharing.ranked:

@@ -85,7 +85,7 @@ def start_on_claims(state: State, job: int, deadline_s: float) -> bool:
     hold(state, job)
     append(plan.starts, job)
     if plan.folds and jobs.follower[job]:
-        unfold(state, job, level_under_cap)
+        unfold(state, job, level_under_cap, by_rank=True)
     return True
 
 

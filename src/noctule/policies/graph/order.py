@@ -49,7 +49,7 @@ def _learn_from_arrival(state: State, brain: Brain, job: int) -> int:
         if by_shape(state, brain) and not brain.shadow.seen[job] and not never_fits(state, job):
             join_line(state, brain, job)
         queue_in_shadow(state, brain, job)
-    if state.plan.folds and (brain.tells_jobs_apart or not brain.has_leaders):
+    if brain.tells_jobs_apart or not brain.has_leaders:
         stop_folding(state)
     return 0
 

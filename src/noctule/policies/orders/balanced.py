@@ -44,8 +44,7 @@ def _summed_wait_s(state: State) -> float:
 def _set_score(state: State, rule: _Balance, job: int) -> None:
     wait_s = state.now_s - state.jobs.ready_s[job]
     saved_s = rule.longest_s - length_s(state, job, state.plan.order_on_estimates)
-    score = -rule.per_wait * wait_s - rule.per_run * saved_s
-    state.jobs.score[job] = -math.inf if wait_s >= rule.guard_s else score
+    state.jobs.score[job] = -rule.per_wait * wait_s - rule.per_run * saved_s
 
 
 @Hook
@@ -61,7 +60,7 @@ def _order_by_balance(state: State, rule: _Balance, _: int) -> int:
         rule.tuned_s, rule.in_use = state.now_s, rule.balance if is_deep else 1.0
     rule.longest_s, rule.per_wait = longest_s, rule.in_use / longest_wait_s if longest_wait_s else 0.0
     rule.per_run = (1 - rule.in_use) / (longest_s - shortest_s) if longest_s > shortest_s else 0.0
-    score_and_sort(state, _set_score, rule)
+    score_and_sort(state, _set_score, rule, rule.guard_s)
     return 0
 
 

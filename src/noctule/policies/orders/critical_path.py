@@ -1,6 +1,5 @@
 """HEFT's upward rank: the length of the longest chain of tasks that begins with a task."""
 
-import math
 from typing import Literal
 
 from noctule.model.codes import Stage, Status
@@ -44,7 +43,7 @@ def _measure_paths(state: State, paths: Paths, _: int) -> int:
     for job in range(paths.jobs_seen, jobs.count):
         together = job > 0 and jobs.submit_s[job] == jobs.submit_s[job - 1]
         paths.arrival[job] = paths.arrival[job - 1] if together else job
-        if state.plan.folds and (jobs.workflow[job] or edges.count):  # Like tasks differ in their chains.
+        if jobs.workflow[job] or edges.count:  # Like tasks differ in their chains.
             stop_folding(state)
     paths.jobs_seen = jobs.count
     if paths.edges_seen < edges.count:
@@ -85,13 +84,12 @@ class _Ranking(Struct):
 def _set_score(state: State, ranking: _Ranking, job: int) -> None:
     chain_s = rank_s(state, ranking.paths, job)
     within_arrival = 1 / (2 + chain_s / 3600)  # Below 1, and lowest for the longest chain.
-    score = ranking.paths.arrival[job] + within_arrival if ranking.by_arrival else -chain_s
-    state.jobs.score[job] = -math.inf if state.now_s - state.jobs.ready_s[job] >= ranking.guard_s else score
+    state.jobs.score[job] = ranking.paths.arrival[job] + within_arrival if ranking.by_arrival else -chain_s
 
 
 @Hook
 def _order_by_path(state: State, ranking: _Ranking, _: int) -> int:
-    score_and_sort(state, _set_score, ranking)
+    score_and_sort(state, _set_score, ranking, ranking.guard_s)
     return 0
 
 

@@ -56,13 +56,12 @@ class _Rule(Struct):
 def _set_score(state: State, rule: _Rule, job: int) -> None:
     jobs = state.jobs
     run_s, wait_s = length_s(state, job, state.plan.order_on_estimates), state.now_s - jobs.ready_s[job]
-    score = _score(rule.formula, run_s, jobs.size[job], jobs.submit_s[job], wait_s)
-    jobs.score[job] = -math.inf if wait_s >= rule.guard_s else score
+    jobs.score[job] = _score(rule.formula, run_s, jobs.size[job], jobs.submit_s[job], wait_s)
 
 
 @Hook
 def _order_by_formula(state: State, rule: _Rule, _: int) -> int:
-    score_and_sort(state, _set_score, rule)
+    score_and_sort(state, _set_score, rule, rule.guard_s)
     return 0
 
 

@@ -34,9 +34,7 @@ class _Rank(Struct):
 def _set_score(state: State, rank: _Rank, job: int) -> None:
     jobs, run_s = state.jobs, length_s(state, job, state.plan.order_on_estimates)
     wait_s = state.now_s - jobs.ready_s[job]
-    if wait_s >= rank.guard_s:
-        jobs.score[job] = -math.inf
-    elif rank.by_energy:
+    if rank.by_energy:
         jobs.score[job] = run_s * most_extra_w(state, job, 0)
     else:
         tie_break_s = 1e-5 * math.log1p(run_s * jobs.size[job])
@@ -45,7 +43,7 @@ def _set_score(state: State, rank: _Rank, job: int) -> None:
 
 @Hook
 def _order_by_rank(state: State, rank: _Rank, _: int) -> int:
-    score_and_sort(state, _set_score, rank)
+    score_and_sort(state, _set_score, rank, rank.guard_s)
     return 0
 
 

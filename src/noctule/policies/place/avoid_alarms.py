@@ -5,7 +5,6 @@ from noctule.model.compiled import Hook
 from noctule.model.state import State
 from noctule.policies.framework.allocation import claim_awake_first
 from noctule.policies.framework.binding import Binding
-from noctule.policies.framework.folding import stop_folding
 from noctule.policies.framework.part import Role
 from noctule.policies.place import Placer
 from noctule.policies.predict.alarms import Alarms
@@ -20,21 +19,13 @@ def _avoid(state: State, alarms: Alarms, job: int) -> int:
     return 1
 
 
-@Hook
-def _tell_jobs_apart(state: State, alarms: Alarms, _: int) -> int:
-    """A job may be too late on calm nodes that must boot, and a like one then be in time on awake ones."""
-    if state.plan.folds:
-        stop_folding(state)
-    return 0
-
-
 class AvoidAlarms(Placer):
     """Takes nodes under an alarm last. The part that raises alarms goes in the scheduler's `predict`."""
 
     partners = (Role.RAISES_ALARMS,)
     folds = True
+    # A job may be too late on calm nodes that must boot, and a like one then be in time on awake ones.
+    folds_beside_sleep = False
 
     def attach(self, binding: Binding) -> None:
         binding.on(Stage.PLACE, _avoid, binding.shared(Alarms))
-        if binding.settings.sleeps:
-            binding.on(Stage.PREPARE, _tell_jobs_apart, binding.shared(Alarms))

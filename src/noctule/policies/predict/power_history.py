@@ -153,8 +153,7 @@ def _learn(state: State, history: History, job: int) -> int:
             history.mean[kind, slot] += gap / count
             history.variance[kind, slot] = (1 - 1 / count) * (history.variance[kind, slot] + gap**2 / count)
     history.measured += 1
-    if state.plan.folds:  # From now on, jobs are predicted one by one.
-        stop_folding(state)
+    stop_folding(state)  # From now on, jobs are predicted one by one.
     return 0
 
 

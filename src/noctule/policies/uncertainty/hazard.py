@@ -166,7 +166,7 @@ def _learn(state: State, hazards: Hazards, node: int) -> int:
 @Hook
 def _tell_jobs_apart(state: State, hazards: Hazards, _: int) -> int:
     """Once nodes may fail, the parts that weigh risk can refuse one job and start the next like it."""
-    if state.plan.folds and (hazards.failures or hazards.background):
+    if hazards.failures or hazards.background:
         stop_folding(state)
     return 0
 
