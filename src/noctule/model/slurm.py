@@ -47,10 +47,6 @@ class SlurmSettings:
     JobRequeue: bool = True
 
     SuspendTime: float = inf
-    SuspendTimeout: float = 30.0
-    ResumeTimeout: float = 60.0
-    SuspendRate: int = 60
-    ResumeRate: int = 300
     SuspendExcNodes: str = ""  # These two keep their letter case.
     SuspendExcParts: str = ""
 
