@@ -5,10 +5,9 @@
 Batsim's time runs from its start to its exit, so it includes reading and writing its files.
 """
 
-import resource
 import shutil
-import subprocess
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +15,15 @@ from typing import NamedTuple
 import typer
 
 from noctule.batsim.process import Child, command_for
-from noctule.batsim.runner import OPTIONS, BatsimSimulation
+from noctule.batsim.runner import BatsimSimulation
 from noctule.formats.logs.batsim_json import write_batsim_workload
 from noctule.formats.machines.platforms import write_platform
 from noctule.model.scenario import Scenario
 from noctule.policies.loading import load_scheduler
 from noctule.study.inputs import Inputs, load_scenario
+
+# Without dynamic jobs, whose end batsched would never announce.
+BATSIM_OPTIONS = ("-q", "--disable-schedule-tracing", "-E")
 
 
 class Speed(NamedTuple):
@@ -50,35 +52,28 @@ def _serve_easy(scenario: Scenario) -> Speed:
         return Speed(len(scenario.workload), simulation.batsim.cpu_s, simulation.cpu_s)
 
 
-def with_batsched(scenario: Scenario, variant: str = "easy_bf") -> Speed:
-    with tempfile.TemporaryDirectory() as scratch:
+def with_batsched(scenario: Scenario, variant: str = "easy_bf_fast") -> Speed:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as children:
         folder, endpoint = Path(scratch), f"ipc://{scratch}/socket"
         write_platform(scenario.site.platform, folder / "platform.xml")
         workload = scenario.workload  # batsched rejects a job with no walltime.
         limited = replace(workload, jobs=workload.jobs.assign(has_limit=True))
         write_batsim_workload(limited, folder / "workload.json", scenario.site.platform)
         files = ("-p", f"{folder}/platform.xml", "-w", f"{folder}/workload.json", "-e", f"{folder}/out")
-        batsim = Child((*command_for("batsim"), *files, *OPTIONS, "-s", endpoint), folder / "log")
-        try:
-            before_s = _children_cpu_s()
-            subprocess.run(["batsched", "-v", variant, "-s", endpoint, "--verbosity", "silent"], check=True)
-            scheduler_cpu_s = _children_cpu_s() - before_s
-            batsim.wait()
-        finally:
-            batsim.stop()
-    return Speed(len(workload), batsim.cpu_s, scheduler_cpu_s)
-
-
-def _children_cpu_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        batsim = Child((*command_for("batsim"), *files, *BATSIM_OPTIONS, "-s", endpoint), folder / "log")
+        children.callback(batsim.stop)
+        batsched = Child(("batsched", "-v", variant, "-s", endpoint, "--verbosity", "silent"), folder / "own")
+        children.callback(batsched.stop)
+        batsim.wait()
+        batsched.wait()
+    return Speed(len(workload), batsim.cpu_s, batsched.cpu_s)
 
 
 def batsim_speeds(scenario: Scenario) -> dict[str, Speed]:
     """By decision process. batsched is left out if it is not on PATH."""
     speeds = {"our `easy`": with_our_easy(scenario)}
     if shutil.which("batsched"):
-        speeds["batsched's `easy_bf`"] = with_batsched(scenario)
+        speeds["batsched's `easy_bf_fast`"] = with_batsched(scenario)
     return speeds
 
 
