@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 
+from pages import publish_rows
 from support.oar_server import Oar, oar_installed
 
 from noctule.deploy.report import read_rounds
@@ -80,6 +81,7 @@ def main(scheduler: str = "harmonic") -> None:
         fill(oar, now_s)
         namespace.environment |= {"OARCONFFILE": "/etc/oar/oar.conf", "OARDIR": "/usr/lib/oar"}
         print(f"{scheduler}: {WAITING:,} waiting jobs, {NODES * CORES:,} cores; {REPEATS} rounds each")
+        rows = []
         for target in ("oar2", "oar3"):
             folder = namespace.folder / target
             namespace.noctule(
@@ -100,12 +102,11 @@ def main(scheduler: str = "harmonic") -> None:
             rounds = read_rounds(folder)
             if len(rounds) != REPEATS or any("fallback" in each or each["unranked"] for each in rounds):
                 sys.exit(f"the policy did not order every job: {rounds[-1:]}")
-            booked = f", {rounds[-1]['booked']:,} jobs booked" if target == "oar2" else ""
-            print(
-                f"{target}: median {statistics.median(times_s):.2f} s, "
-                f"from {min(times_s):.2f} to {max(times_s):.2f} s; "
-                f"{statistics.median(cpus_s):.2f} CPU s without the database{booked}"
-            )
+            figures = statistics.median(times_s), min(times_s), max(times_s), statistics.median(cpus_s)
+            booked = f"{rounds[-1]['booked']:,}" if target == "oar2" else ""
+            rows.append((f"OAR {target[-1]}", *(f"{figure:.2f} s" for figure in figures), booked))
+    titles = f"Median of {REPEATS} rounds", "Least", "Most", "CPU, without the database", "Jobs booked"
+    publish_rows(f"round-{scheduler}", rows, "Adapter", *titles)
 
 
 if __name__ == "__main__":

@@ -4,19 +4,23 @@ It borrows the tests' servers, so run it as root in a checkout, after .ci/server
 
     PYTHONPATH=tests python analysis/slurm_live.py partitions --scheduler saf \\
         --set plugin.weight=10000 --set plugin.every_s=3
-    PYTHONPATH=tests python analysis/slurm_live.py priority --set PriorityFavorSmall=YES
+    PYTHONPATH=tests python analysis/slurm_live.py priority --set PriorityWeightJobSize=35000 \\
+        --set PriorityFavorSmall=YES --set PriorityMaxAge=14-0
 """
 
 import io
 import re
 import time
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import pandas as pd
 import typer
+from pages import publish_rows
 from support import slurm_server
 from support.namespace import loopback_only
 from support.slurm_recordings import RECORDINGS, real_runs
@@ -109,7 +113,13 @@ def play(recording: Path, scheduler: str | None, settings: dict[str, str]) -> pd
             print(f"{sum('fallback' in each for each in rounds)} of {len(rounds)} rounds fell back.")
     jobs = pd.read_csv(io.StringIO(dump), sep="|", parse_dates=["Eligible", "Start"])
     assert (jobs["State"] == "COMPLETED").all(), jobs["State"].value_counts()
-    return (jobs["Start"] - jobs["Eligible"]).dt.total_seconds()
+    waits_s = (jobs["Start"] - jobs["Eligible"]).dt.total_seconds()
+    print(f"{len(waits_s)} jobs: mean {waits_s.mean():.1f} s, longest {waits_s.max():.0f} s.", flush=True)
+    return waits_s
+
+
+def listed(waits_s: Iterable[float]) -> str:
+    return ", ".join(f"{wait_s:.1f}".removesuffix(".0") for wait_s in waits_s)
 
 
 def main(
@@ -123,19 +133,20 @@ def main(
         recording / "sacct-1.txt.gz", [scheduler or "slurm"], settings=changes, platform=recording
     )
     predicted = results.set_index("scheduler").loc[scheduler or results["scheduler"].iloc[-1]]
-    stock_s = pd.concat(real_runs(name))["wait_s"].mean()
-    print(
-        f"Predicted: mean {predicted['mean_wait_s']:.1f} s, longest {predicted['max_wait_s']:.0f} s.",
-        flush=True,
-    )
-    means_s = []
-    for _ in range(runs):
-        waits_s = play(recording, scheduler, changes)
-        means_s.append(waits_s.mean())
-        print(f"{len(waits_s)} jobs: mean {waits_s.mean():.1f} s, longest {waits_s.max():.0f} s.", flush=True)
-    mean_s = sum(means_s) / runs
-    print(f"{mean_s:.1f} s is {mean_s / stock_s - 1:+.1%} to the stock runs' {stock_s:.1f} s,", end=" ")
-    print(f"and {mean_s / predicted['mean_wait_s'] - 1:+.1%} to the prediction.")
+    stock_s = [run["wait_s"].mean() for run in real_runs(name)]
+    played = [play(recording, scheduler, changes) for _ in range(runs)]
+    mean_s = pd.concat(played).mean()
+    rows = {
+        "Mean wait of the stock runs, s": listed(stock_s),
+        "Predicted": listed([predicted["mean_wait_s"]]),
+        "Real": listed(waits_s.mean() for waits_s in played),
+        "Real against stock": f"{mean_s / fmean(stock_s) - 1:+.1%}",
+        "Real against predicted": f"{mean_s / predicted['mean_wait_s'] - 1:+.1%}",
+        "Longest wait of the stock runs, s": listed(run["wait_s"].max() for run in real_runs(name)),
+        "Longest, predicted": listed([predicted["max_wait_s"]]),
+        "Longest, real": listed(waits_s.max() for waits_s in played),
+    }
+    publish_rows(f"slurm-live-{name}", rows.items(), f"`{name}`", "Result")
 
 
 if __name__ == "__main__":
