@@ -64,6 +64,7 @@ class _Knapsack(Struct):
     candidates: Ints = sized(_LARGEST_WINDOW)
     count: int
     chosen: int  # A bit for each candidate.
+    first_timely: int  # Every earlier job that waits is overdue.
     running_w: float
     counted_s: float
     energy_j: float
@@ -105,14 +106,24 @@ def _fill(state: State, knapsack: _Knapsack, room_w: float, free: int) -> int:
     return best
 
 
+@Hook
+def _note_queued(state: State, knapsack: _Knapsack, job: int) -> int:
+    knapsack.first_timely = min(knapsack.first_timely, job)
+    return 0
+
+
 @inlined
-def _next_overdue_s(state: State, peaks: Peaks, job: int) -> float:
-    """Of this job, or of those folded behind it."""
-    while is_overdue(state, peaks, job):
-        job = state.jobs.follower[job]
-        if not job:
-            return math.inf
-    return float(state.jobs.ready_s[job] + peaks.guard_s + 1e-6)
+def _next_overdue_s(state: State, knapsack: _Knapsack) -> float:
+    """It goes by submission and not by the queue, which leaves out folded jobs."""
+    jobs, ready_s = state.jobs, math.inf
+    for job in range(knapsack.first_timely, jobs.count):
+        if jobs.submit_s[job] >= ready_s:
+            break
+        if jobs.status[job] == Status.WAITING and not is_overdue(state, knapsack.peaks, job):
+            ready_s = min(ready_s, jobs.ready_s[job])
+        elif job == knapsack.first_timely:
+            knapsack.first_timely += 1
+    return float(ready_s + knapsack.peaks.guard_s + 1e-6)  # Past any rounding of the wait.
 
 
 @Hook
@@ -123,12 +134,11 @@ def _choose(state: State, knapsack: _Knapsack, _: int) -> int:
         return 0
     _count_energy(state, knapsack)
     room_w = knapsack.budget * knapsack.energy_j / state.now_s - knapsack.running_w + 1e-6
-    free, knapsack.count, replan_s = state.plan.offer_count, 0, peaks.changes_s[peaks.passed]
-    position = 0
+    replan_s = min(peaks.changes_s[peaks.passed], _next_overdue_s(state, knapsack))
+    free, knapsack.count, position = state.plan.offer_count, 0, 0
     while position < state.waiting.count:
         job, position = state.waiting.items[position], position + 1
         power_w, is_taken = _power_w(state, knapsack, job), jobs.size[job] <= free
-        replan_s = min(replan_s, _next_overdue_s(state, peaks, job))
         if not is_overdue(state, peaks, job):
             is_taken &= (
                 power_w <= room_w and jobs.status[job] == Status.WAITING and knapsack.count < peaks.window
@@ -182,6 +192,7 @@ class PeakKnapsack(Admission):
                 idle_w=state.cap.idle_w / state.hosts.count,
                 extra_w=state.groups.in_state.sum(axis=1) @ state.groups.extra_w[:, 0] / state.hosts.count,
             )
+            binding.on(Stage.QUEUED, _note_queued, knapsack)
             binding.on(Stage.SELECT, _choose, knapsack)
             binding.on(Stage.ADMIT, _admit_chosen, knapsack)
             binding.on(Stage.WAKE, _count_after_round, knapsack)

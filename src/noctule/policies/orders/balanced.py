@@ -30,14 +30,14 @@ class _Balance(Struct):
 
 
 @inlined
-def _summed_wait_s(state: State) -> float:
+def _waits_reach(state: State, enough_s: float) -> bool:
     total_s = 0.0
     for job in state.waiting.items[: state.waiting.count]:
         total_s += state.now_s - state.jobs.ready_s[job]
-        while state.jobs.follower[job]:
+        while state.jobs.follower[job] and total_s < enough_s:
             job = state.jobs.follower[job]
             total_s += state.now_s - state.jobs.ready_s[job]
-    return total_s
+    return total_s >= enough_s
 
 
 @inlined
@@ -56,7 +56,7 @@ def _order_by_balance(state: State, rule: _Balance, _: int) -> int:
         longest_wait_s = max(longest_wait_s, state.now_s - state.jobs.ready_s[job])
         shortest_s, longest_s = min(shortest_s, run_s), max(longest_s, run_s)
     if state.now_s >= rule.tuned_s + TUNING_S:
-        is_deep = _summed_wait_s(state) >= rule.deep_queue_s
+        is_deep = _waits_reach(state, rule.deep_queue_s)
         rule.tuned_s, rule.in_use = state.now_s, rule.balance if is_deep else 1.0
     rule.longest_s, rule.per_wait = longest_s, rule.in_use / longest_wait_s if longest_wait_s else 0.0
     rule.per_run = (1 - rule.in_use) / (longest_s - shortest_s) if longest_s > shortest_s else 0.0
