@@ -181,6 +181,13 @@ def test_the_guard_ends_a_wait_for_cheap_hours():
     assert starts(schedule)[1] == pytest.approx(PEAK_S + HOUR_S, abs=1e-3)
 
 
+def test_the_guard_also_ends_the_wait_of_an_early_job_that_is_released_late():
+    jobs = exact((0, 5, PEAK_S + 2 * HOUR_S), (0, 5, DAY_S), (PEAK_S, 5, DAY_S))
+    scenario = case(10, jobs, dependencies=[(0, 1)], price_per_kwh=TWO_RATE)
+    schedule = play(scenario, admit=PeakKnapsack(budget=0.1, guard_s=HOUR_S))
+    assert starts(schedule)[1:] == pytest.approx([PEAK_S + 3 * HOUR_S, PEAK_S + HOUR_S], abs=1e-3)
+
+
 def test_frugal_jobs_go_first_on_a_peak_and_hungry_ones_off_it():
     jobs = exact(*((time_s, 1, 10) for time_s in (0, 0, PEAK_S, PEAK_S)))
     scenario = case(1, jobs, columns={"power_w": [150, 250, 250, 150]}, price_per_kwh=TWO_RATE)

@@ -7,7 +7,7 @@ import noctule
 # Ratios to EASY on the synthetic workload. Weights that are trained again bring their own.
 METRICS = ["mean_bounded_slowdown", "mean_wait_s", "max_wait_s", "area_weighted_wait_s", "energy_j"]
 RATIOS = {
-    "gnn-rl": [0.255, 0.587, 1.001, 0.965, 1.000],
+    "gnn-rl": [0.279, 0.589, 1.001, 0.983, 1.000],
     "ea-gatsched": [0.240, 0.594, 1.003, 0.985, 0.864],
     "harmonic": [0.266, 0.587, 1.002, 0.995, 0.866],
     "kjs": [0.210, 0.430, 1.245, 1.049, 1.000],
