@@ -51,7 +51,7 @@ def call(folder, tmp_path, monkeypatch):
     """Calls a function of a new installation. Returns its result, and whether it had to be compiled."""
     numbers = count()
 
-    def call(weight=2, index=1):
+    def call(weight=2, index=1, values=VALUES):
         package = tmp_path / f"{os.getpid()}-{next(numbers)}" / "noctule"
         package.mkdir(parents=True)
         monkeypatch.setattr(cache, "_PACKAGE", package)
@@ -60,13 +60,19 @@ def call(folder, tmp_path, monkeypatch):
             monkeypatch.setitem(sys.modules, f"noctule.{name}", module := ModuleType(f"noctule.{name}"))
             exec(compile(text, package / f"{name}.py", "exec"), vars(module))
         with event.install_recorder("numba:run_pass") as passes:
-            return module.weighed(VALUES, index), bool(passes.buffer)
+            return module.weighed(values, index), bool(passes.buffer)
 
     return call
 
 
 def test_installations_share_code_until_a_function_that_is_called_changes(call):
     assert [call(), call(), call(weight=3), call()] == [(4, True), (4, False), (6, True), (4, False)]
+
+
+def test_code_for_one_row_serves_many_rows_but_not_columns(call):
+    table = np.arange(6).reshape(3, 2)
+    calls = [call(index=(0, 1), values=values) for values in (table[:1], table, table.T)]
+    assert calls == [(2, True), (2, False), (4, True)]
 
 
 def test_bounds_checks_never_load_unchecked_code(call, monkeypatch):

@@ -63,8 +63,8 @@ def _build(function: Callable[..., Any], arguments: Sequence[Any], by_address: b
 def _kind(value: Any) -> object:
     """Values of one kind have one type in Numba, which is asked only about the unusual ones."""
     if type(value) is np.ndarray:
-        flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
+        flags = value.flags  # A single row is in both orders, and Numba takes it as in C's.
+        return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable, flags.aligned
     if isinstance(layout := getattr(value, "_layout_", value), Layout):
         return layout
     if isinstance(value, Enum | None):
